@@ -10,6 +10,7 @@ from stoker.cloud.errors import AlreadyExists, Busy, CloudError, NotFound, OutOf
 from stoker.cloud.evidence import Evidence
 from stoker.cloud.kind import Kind, Seen, State
 from stoker.cloud.kinds import kind_named
+from stoker.cloud.session import Session
 from stoker.drivers.driver import Driver, driver_for
 from stoker.engine.documents import Conflict, Snapshot, Write
 from stoker.engine.lease import Holding
@@ -20,6 +21,7 @@ from stoker.model.fields import RequestError
 from stoker.model.identity import short_hash
 from stoker.model.job import Entry, Job, Phase, Tier
 from stoker.plan.context import Situation
+from stoker.plan.images import pinned
 from stoker.plan.parts import Demand, Plan, Resource
 from stoker.plan.planner import plan
 
@@ -45,7 +47,7 @@ class Cloud:
     def plan(self) -> Plan:
         """From the record as it now stands."""
         job = self._job
-        request, deployment = job.parsed_request(), self._runtime.deployment
+        request, deployment = pinned(job.parsed_request(), job.images), self._runtime.deployment
         planned = plan(request, deployment, Situation.of(job))
         job.scope = planned.scope
         if shape := planned.shape:
@@ -97,6 +99,11 @@ class Cloud:
     def runtime(self) -> Runtime:
         """For what lies beside the job, such as its benchmark's history. Never for its record."""
         return self._runtime
+
+    @property
+    def session(self) -> Session:
+        """For reads. Whatever is created must go through the ledger."""
+        return self._session
 
     def market(self, key: str) -> StoredMarket:
         return self._runtime.store.market(key)

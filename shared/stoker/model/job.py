@@ -229,6 +229,8 @@ class Placement(Record):
     narrowing: Narrowing | None = None
     left_out: dict[str, str] = {}
     """Of shared pools: each node or pool that failed a check in this attempt, and its pool."""
+    preflown: list[int] = []
+    """The capacity options that have passed the pre-flight checks."""
     site: dict[str, Any] | None = None
     """What a survey of an existing cluster showed."""
 
@@ -306,6 +308,8 @@ class Job(Record):
     checks: list[CheckResult] = []
     runs: dict[str, Run] = {}
 
+    images: list[str] = []
+    """The workload's images as IMAGE@DIGEST, found once so that every attempt runs the same."""
     log_tail: str = ""
     evidence: str | None = None
     """The bucket folder, as gs://BUCKET/PATH/."""

@@ -2,10 +2,18 @@
 
 import hashlib
 import json
+import re
 import unicodedata
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from stoker.model.capacity import Capacity
 from stoker.model.document import Document, read_document
@@ -134,6 +142,12 @@ class Retries(Section):
     maintenance: Count | None = None
 
 
+def _label_key(key: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_./-]{0,62}", key):
+        raise FieldError(key, f"{shown(key)} is not a label's name such as team or cost-centre")
+    return key
+
+
 class Request(Section):
     version: Annotated[int, AfterValidator(_version_one)] = 1
     name: Label
@@ -156,6 +170,17 @@ class Request(Section):
     limits: Limits = Limits()
     retries: Retries = Retries()
     keep_on_failure: Seconds | None = None
+    keep_warm: Seconds | None = None
+    """For how long the job's healthy pools wait for another job of the same shape and trust."""
+    preemptible: bool = False
+    """Fill idle reserved capacity, and give way to work of a higher priority."""
+    labels: Annotated[dict[str, Label], Field(max_length=32)] = {}
+    """What `stoker report` groups used hours by."""
+
+    @field_validator("labels")
+    @classmethod
+    def _label_keys(cls, labels: dict[str, str]) -> dict[str, str]:
+        return {_label_key(key): value for key, value in labels.items()}
 
     @model_validator(mode="after")
     def _has_machines(self) -> Self:

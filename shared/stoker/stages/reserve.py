@@ -14,6 +14,7 @@ from stoker.model.market import Waiter
 from stoker.plan.parts import Demand, Plan
 from stoker.plan.placement import Choice, Others, choose
 from stoker.stages._building import build
+from stoker.stages._preflight import preflight
 from stoker.stages._relocation import relocate
 from stoker.stages._tenancy import departing_owner
 
@@ -36,6 +37,8 @@ def reserve(job: Job, plan: Plan, cloud: Cloud) -> Result:
     surveyed_before = placement.site is not None
     if plan.survey and not surveyed_before:
         plan = _survey(cloud)
+    if unfit := preflight(job, plan, cloud):
+        return _drop_option(job, unfit, cloud) if isinstance(unfit, Fail) else unfit
     # A job that holds its claim already must not count its own nodes against itself.
     if plan.demand and placement.targets is None:
         try:
