@@ -28,8 +28,8 @@ def _granted(call, deployment):
         and function.sets_timers
     ):
         return True
+    if call.permission in function.permissions:
+        return True
     if service == "storage" and call.resource == deployment.bundle_bucket:
         return function.reads_bundles and verb == "get"
-    if service == "storage":
-        return verb in _BUCKET[function.evidence]
-    return call.permission in function.permissions
+    return service == "storage" and verb in _BUCKET[function.evidence]

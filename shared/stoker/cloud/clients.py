@@ -24,11 +24,13 @@ class Endpoints:
     """
 
     compute: str | None = None
-    """Also for Cluster Director, OS Login and the tokens that OS Login takes."""
+    """Also for the other APIs that are called as plain REST, such as Cluster Director."""
     gke: str | None = None
     tasks: str | None = None
     kubernetes_ca: str | None = None
     kubernetes_token: str | None = None
+    registry: str | None = None
+    """Answers for every container registry but those on loopback."""
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
@@ -38,6 +40,7 @@ class Endpoints:
             environment.get("STOKER_TASKS_ENDPOINT"),
             environment.get("STOKER_KUBERNETES_CA_FILE"),
             environment.get("STOKER_KUBERNETES_TOKEN"),
+            environment.get("STOKER_REGISTRY_ENDPOINT"),
         )
 
 
@@ -131,6 +134,18 @@ class Clients:
     def kubernetes_token(self) -> str:
         if self.endpoints.gke or self.endpoints.kubernetes_token:
             return self.endpoints.kubernetes_token or ""
+        return self._access_token()
+
+    def google_token(self) -> str | None:
+        """None without usable credentials, since what it is wanted for may be public."""
+        from google.auth.exceptions import GoogleAuthError
+
+        try:
+            return self._access_token()
+        except GoogleAuthError:
+            return None
+
+    def _access_token(self) -> str:
         if not self.credentials.valid:
             from google.auth.transport.requests import Request
 

@@ -23,6 +23,12 @@ def _times(text: str) -> int:
     return int(text)
 
 
+def _limit(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 6):
+        raise ValueError(f"{text!r} is not a number from 0 to 99999")
+    return int(text)
+
+
 def _percent(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 3 and 1 <= int(text) <= 90):
         raise ValueError(f"{text!r} is not a percentage from 1 to 90")
@@ -52,8 +58,15 @@ _KNOWN: dict[str, tuple[str, Callable[[str], object]] | None] = {
     "delete-fails": ("DURATION", parse_duration),
     "slow-node": None,
     "slow-hardware": ("PERCENT", _percent),
+    "missing-image": None,
+    "wrong-architecture": None,
+    "registry-down": None,
+    "missing-bucket": None,
+    "missing-secret": None,
+    "quota": ("LIMIT", _limit),
+    "preflight-denied": None,
 }
-_DEFAULTS = {"webhook-late": "90s", "stockout": "3h", "preempt": "1"}
+_DEFAULTS = {"webhook-late": "90s", "stockout": "3h", "preempt": "1", "quota": "0"}
 
 USAGE = ", ".join(
     name + (("[={}]" if name in _DEFAULTS else "={}").format(value[0]) if value else "")

@@ -155,6 +155,7 @@ class Premises:
             *(each for addon in family.addons() for each in self._bundles[addon.bundle]),
             *_user_queue(family, queue or USER_QUEUE),
             *_service_account(family),
+            *_pull_secrets(family),
             *rbac(self._deployment),
         ):
             try:
@@ -168,6 +169,14 @@ def _service_account(family: Family) -> list[Object]:
     name = family.context.request.workload.service_account
     metadata = {"name": name, "namespace": family.context.namespace}
     return [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}] if name else []
+
+
+def _pull_secrets(family: Family) -> list[Object]:
+    names, namespace = family.context.request.workload.image_pull_secrets, family.context.namespace
+    return [
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}}
+        for name in names
+    ]
 
 
 def _as_guessed(family: Family, place: str | None) -> Family:

@@ -23,6 +23,7 @@ from stoker.engine.store import Store
 from stoker.local import guard, installation
 from stoker.local.audit import Audit
 from stoker.local.gcp.cloud import SimulatedCloud
+from stoker.local.gcp.prerequisites import Prerequisites
 from stoker.local.host import FunctionHost
 from stoker.local.kube.api import ControlPlane
 from stoker.local.kube.bundles import simulated_bundles
@@ -32,6 +33,7 @@ from stoker.local.machines import SimulatedGuests
 from stoker.local.mishaps import Mishaps
 from stoker.local.pacing import Pacer
 from stoker.local.premises import Premises
+from stoker.local.registry import Registry
 from stoker.local.scenario import DELAYS, Delays, Faults
 from stoker.local.serverless.services import Serverless
 from stoker.local.timeline import Kind, Timeline
@@ -124,6 +126,9 @@ class Stack:
             folder=folder,
         )
         opened.callback(guests.close)
+        self.registry = Registry(self.audit, options.faults)
+        opened.callback(self.registry.close)
+        self.prerequisites = Prerequisites(options.faults)
         self.cloud = SimulatedCloud(
             timeline,
             self.audit,
@@ -132,6 +137,7 @@ class Stack:
             self._start_kubernetes,
             seed=options.seed,
             guests=guests,
+            more_routes=self.prerequisites.routes(),
         )
         opened.callback(self.cloud.close)
         bundles = simulated_bundles(options.crds)
@@ -179,6 +185,7 @@ class Stack:
             "STOKER_TASKS_ENDPOINT": self.serverless.grpc_address,
             "STOKER_COMPUTE_ENDPOINT": self.cloud.url,
             "STOKER_GKE_ENDPOINT": self.cloud.url,
+            "STOKER_REGISTRY_ENDPOINT": self.registry.url,
             "STOKER_KUBERNETES_CA_FILE": str(self._certificate.certificate),
             "STOKER_KUBERNETES_TOKEN": installation.token_for(
                 installation.ADMINISTRATOR, self._secret

@@ -50,8 +50,9 @@ def conditions(job: Job, evidence: Mapping[str, str], log: str) -> dict[str, str
     nodes, pods = _items(evidence.get("nodes.json")), _items(evidence.get("pods.json"))
     containers = [each for pod in pods for each in pod["status"].get("containerStatuses", [])]
     capacity = request.capacity[placement.option] if request.capacity else None
+    as_written = {image: image.partition("@")[0] for image in job.images}
     seen: dict[str, Iterable[str | None]] = {
-        "image": [each.get("image") for each in containers],
+        "image": [as_written.get(each.get("image"), each.get("image")) for each in containers],
         "image_digest": [each.get("imageID", "").rpartition("@")[2] for each in containers],
         "gke_version": [node["status"].get("nodeInfo", {}).get("kubeletVersion") for node in nodes],
         **{what: [_first(node, keys) for node in nodes] for what, keys in _NODE_KEYS.items()},

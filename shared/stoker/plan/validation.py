@@ -8,6 +8,9 @@ from stoker.plan.existing_pools import is_static_slice
 from stoker.plan.family import Family
 from stoker.plan.parts import Check, Kinds, Probe, Workload
 
+PREFLIGHT = ("image", "quota", "buckets", "secrets")
+"""The checks that are made before there are machines."""
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -29,7 +32,7 @@ def validation(family: Family, workload: Workload) -> Validation:
     checks, probes = [_nodes(family), *family.checks()], list(family.probes())
     names = [check.name for check in checks] + ["webhooks"] + [probe.name for probe in probes]
     names += [check.name] if (check := family.device_check()) else []
-    skipped = _skipped(context.request.checks.skip, list(dict.fromkeys(names)))
+    skipped = _skipped(context.request.checks.skip, list(dict.fromkeys([*names, *PREFLIGHT])))
 
     impossible: dict[str, str] = {}
     if context.autoscaled:

@@ -12,8 +12,9 @@ from stoker.plan.ssh import runs
 from stoker.plan.ssh.program import uses_gpus, uses_tpus
 from stoker.plan.ssh.recipes import jax_devices, program_of
 from stoker.plan.ssh.runs import Launch, Machines
+from stoker.plan.validation import PREFLIGHT
 
-CHECKS = ("nodes", "shared-home", "peers", "gpus", "jax-devices", "slurm")
+CHECKS = ("nodes", "shared-home", "peers", "gpus", "jax-devices", "slurm", *PREFLIGHT)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def on_hosts(
     return OnHosts(
         checks=tuple(check for check in checks if check.name not in skip),
         probes=tuple(probe for probe in probes if probe.name not in skip),
-        skipped=tuple(name for name in names if name in skip),
+        skipped=tuple(name for name in (*names, *PREFLIGHT) if name in skip),
         workload=_workload(machines),
     )
 

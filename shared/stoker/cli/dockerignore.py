@@ -1,0 +1,75 @@
+"""A .dockerignore file, by Docker's rules. They are not Git's: `*.log` matches only at the top."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from stoker.model.fields import RequestError, shown
+
+_TOKEN = re.compile(r"\*\*/?|\[\^?(?:\\.|[^\]\\])+\]|\\.|.", re.DOTALL)
+_WILDCARD = re.compile(r"[*?\[\\]")
+
+
+@dataclass(frozen=True)
+class _Rule:
+    pattern: re.Pattern[str]
+    keeps: bool
+    stem: str
+    """Every path that it matches begins with this."""
+
+
+class Dockerignore:
+    def __init__(self, text: str, first: Iterable[str] = ()) -> None:
+        """`first` are patterns that the text can overrule."""
+        self._rules = [_rule(pattern) for pattern in first]
+        for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
+            if line.strip() and not line.startswith("#"):
+                try:
+                    self._rules.append(_rule(line.strip()))
+                except (ValueError, re.error):
+                    raise RequestError(
+                        f".dockerignore, line {number}: {shown(line.strip())} is not a pattern; "
+                        "close each [, put a path after !, and write a backslash as \\\\"
+                    ) from None
+
+    def ignores(self, path: str) -> bool:
+        """The last rule that matches it, or a folder that it is in, decides."""
+        for rule in reversed(self._rules):
+            if rule.pattern.match(path):
+                return not rule.keeps
+        return False
+
+    def may_keep_inside(self, folder: str) -> bool:
+        """Unlike Git, Docker lets an exception reach into a folder that is ignored."""
+        inside = f"{folder}/"
+        stems = [rule.stem for rule in self._rules if rule.keeps]
+        return any(stem.startswith(inside) or inside.startswith(stem) for stem in stems)
+
+
+def _rule(line: str) -> _Rule:
+    keeps = line.startswith("!")
+    written = line[keeps:].strip()
+    if not written:
+        raise ValueError(line)
+    pattern = posixpath.normpath(written).lstrip("/") or "/"
+    tokens = _TOKEN.findall(pattern)
+    parts = [_translated(token, last=i == len(tokens) - 1) for i, token in enumerate(tokens)]
+    if tokens[0] == "**" and not _WILDCARD.search(pattern[2:]):
+        # Docker takes `**.txt` as a plain suffix.
+        parts[0] = ".*"
+    expression = re.compile("".join(parts) + r"(?:/|\Z)", re.DOTALL)
+    return _Rule(expression, keeps, _WILDCARD.split(pattern)[0])
+
+
+def _translated(token: str, *, last: bool) -> str:
+    if token in ("[", "\\"):
+        raise ValueError(token)
+    if token.startswith("**"):
+        return ".*" if last else "(?:.*/)?"
+    if token.startswith("["):
+        negated = token.startswith("[^")
+        members = re.findall(r"\\.|.", token[1 + negated : -1], re.DOTALL)
+        escaped = (each if each == "-" else re.escape(each[-1]) for each in members)
+        return f"[{'^' * negated}{''.join(escaped)}]"
+    return {"*": "[^/]*", "?": "[^/]"}.get(token) or re.escape(token[-1])

@@ -1,0 +1,52 @@
+"""What a pre-flight check can come to."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from stoker.plan.images import Use
+from stoker.plan.prerequisites import Allowance, Bucket, ClusterSecret, Prerequisite, Secret
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    """As `checks.skip` names it."""
+    status: Literal["passed", "warning", "failed"]
+    detail: str
+    pinned: str | None = None
+    """An image whose tag was resolved, as IMAGE@DIGEST."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    check: str
+    title: str
+
+    @classmethod
+    def of(cls, wanted: Prerequisite) -> Self:
+        match wanted:
+            case Use():
+                return cls("image", f"image {wanted.image[:600]}")
+            case Allowance():
+                where = "all regions" if wanted.everywhere else wanted.region
+                return cls("quota", f"quota for {wanted.amount:,} {wanted.what} in {where}")
+            case Bucket():
+                return cls("buckets", f"bucket gs://{wanted.name}")
+            case Secret():
+                return cls("secrets", f"secret {wanted.version}, for {wanted.variable},")
+            case ClusterSecret():
+                at = wanted.address
+                return cls("secrets", f"Kubernetes Secret {at.namespace}/{at.name}")
+
+    def passed(self, words: str, pinned: str | None = None) -> Finding:
+        return Finding(self.check, "passed", f"{self.title} {words}", pinned)
+
+    def warning(self, words: str, pinned: str | None = None) -> Finding:
+        return Finding(self.check, "warning", f"{self.title} {words}", pinned)
+
+    def failed(self, words: str) -> Finding:
+        return Finding(self.check, "failed", f"{self.title} {words}")
+
+    def unchecked(self, why: str) -> Finding:
+        unpinned = " or pinned" * (self.check == "image" and "@" not in self.title)
+        return self.warning(f"was not checked{unpinned}: {why}")

@@ -1,0 +1,76 @@
+"""A quota's limit allows the job. That it is in use just now is no failure, since that passes."""
+
+import math
+from typing import NamedTuple
+
+from stoker.catalog.quotas import Quota
+from stoker.cloud.errors import CloudError, NotFound
+from stoker.cloud.preflight.findings import Finding, Subject
+from stoker.cloud.session import Session
+from stoker.cloud.vms.rest import Api, compute
+from stoker.model.addresses import Json
+from stoker.plan.prerequisites import Allowance
+
+
+class _Reading(NamedTuple):
+    quota: Quota
+    limit: float
+    used: float = 0
+
+    def __str__(self) -> str:
+        limit = "unlimited" if self.limit == math.inf else f"{self.limit:,.0f}"
+        return f"{self.quota} is {limit}" + f", with {self.used:,.0f} in use" * bool(self.used)
+
+
+def check(session: Session, wanted: Allowance) -> Finding | None:
+    subject = Subject.of(wanted)
+    place = f"projects/{wanted.project}" + f"/regions/{wanted.region}" * (not wanted.everywhere)
+    listed = {
+        q["metric"]: q for q in compute(session).get(place, fields="quotas").get("quotas", [])
+    }
+    readings: list[_Reading] = []
+    unread: CloudError | None = None
+    for quota in wanted.quotas:
+        if own := listed.get(quota.metric):
+            readings.append(_Reading(quota, _limit(own.get("limit", 0)), own.get("usage", 0)))
+        elif wanted.everywhere:
+            return None
+        else:
+            try:
+                readings.append(_Reading(quota, _newer_limit(session, wanted, quota)))
+            except CloudError as error:
+                unread = error
+        if readings and readings[-1].limit >= wanted.amount:
+            drawn_on = next(each for each in readings if each.limit)
+            if drawn_on.limit - drawn_on.used < wanted.amount:
+                return subject.warning(f"may not be free: {drawn_on}")
+            return subject.passed(f"is there: {drawn_on}")
+    if unread:
+        return subject.unchecked("; ".join(map(str, [*readings, unread])))
+    return subject.failed(
+        f"is lacking: in {wanted.project}, {' and '.join(map(str, readings))}; ask for more on "
+        "the console's Quotas page, or choose fewer machines or other capacity"
+    )
+
+
+def _newer_limit(session: Session, wanted: Allowance, quota: Quota) -> float:
+    """Only Cloud Quotas knows the newer machines' quotas, and it does not tell their usage."""
+    infos = f"projects/{wanted.project}/locations/global/services/compute.googleapis.com/quotaInfos"
+    name = f"{quota.metric.replace('_', '-')}-per-project-region"
+    info = Api(session, "cloudquotas", "v1").get(f"{infos}/{name}")
+    ours = {"region": wanted.region} | dict([quota.family] if quota.family else [])
+
+    def applies(row: Json) -> bool:
+        dimensions = row.get("dimensions", {}).items()
+        same = all(ours.get(key, "").lower() == value.lower() for key, value in dimensions)
+        return same and wanted.region in row.get("applicableLocations", [wanted.region])
+
+    # The rows come with the most specific first, and a zero is left out.
+    row = next(filter(applies, info.get("dimensionsInfos", [])), None)
+    if row is None:
+        raise NotFound(f"Cloud Quotas gives no {quota} for {wanted.region}")
+    return _limit(row.get("details", {}).get("value", 0))
+
+
+def _limit(value: str | float) -> float:
+    return math.inf if float(value) < 0 else float(value)
