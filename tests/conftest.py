@@ -20,7 +20,9 @@ def stays_on_loopback():
 
 
 @pytest.fixture(autouse=True)
-def no_deployment_in_the_environment(monkeypatch):
+def no_deployment_in_the_environment(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "nothing-saved"))
+    monkeypatch.delenv("GCLUSTER_IMAGE_REPO", raising=False)
     for name in list(os.environ):
         kept = name in ("STOKER_UPDATE_GOLDEN", "STOKER_TOOLS")
         if not kept and (name.startswith(("STOKER_", "GOOGLE_")) or "_EMULATOR_HOST" in name):

@@ -24,6 +24,12 @@ def _find_machine(name: str) -> Machine:
     machine = _BY_NAME.get(name) or cpu_machine(name)
     if machine:
         return machine
+    holders = [each for each in GPU_MACHINES if each.accelerator_type == name]
+    if len(holders) == 1:
+        return holders[0]
+    if holders:
+        choices = ", ".join(each.machine_type for each in holders if each.alias)
+        raise RequestError(f"compute_type: several machines have {name}; choose one of {choices}")
     near = difflib.get_close_matches(name[:80], [*_BY_NAME, *tpu_shapes.names()], n=1)
     fix = f"did you mean {near[0]}?" if near else "`stoker shapes` lists them"
     raise RequestError(f"compute_type: {shown(name)} is not a known machine; {fix}")

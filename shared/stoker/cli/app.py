@@ -3,15 +3,22 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
+from cyclopts import App, CycloptsError, Parameter
 
 from stoker import __version__
 from stoker.cli import output
 from stoker.cli.output import Failure
-from stoker.model.fields import RequestError, suggestion
+from stoker.model.fields import RequestError
 
 BAD_USAGE, FAILED, INTERRUPTED = 2, 1, 130
+_ABOUT_JOBS = {"plan", "submit", "list", "inspect", "logs", "cancel", "wait", "rerun", "extend"}
+_SHARED_FLAGS = {
+    *("-c", "--cluster", "-l", "--location", "-p", "--project"),
+    *("--gke-namespace", "--skip-prereqs"),
+}
 
 app = App(
     name="stoker",
@@ -26,19 +33,21 @@ local = App(name="local", help="Runs Stoker on this machine, against a simulated
 dead_letters = App(name="dead-letters", help="Messages that a function kept refusing.")
 cluster = App(name="cluster", help="Standing clusters, which later jobs name.")
 benchmark = App(name="benchmark", help="Scheduled benchmarks.")
-app.command(benchmark)
-app.command(local)
-app.command(cluster)
-app.command(dead_letters)
+config = App(name="config", help="Saved defaults.")
+job = App(name="job", help="As in gcluster: `stoker job X` is `stoker X`.")
+for group in (benchmark, local, cluster, dead_letters, config, job):
+    app.command(group)
+job.command(config)
 
 # Given as paths, so that a command imports only what it needs, and the help imports none.
 for parent, name, target, summary in (
     (app, "plan", "plan:plan", "Show what a request would create."),
     (app, "submit", "submit:submit", "Publish a request."),
-    (app, "list", "jobs:list_jobs", "List jobs, the newest first."),
-    (app, "inspect", "jobs:inspect", "Show what a job is doing and what it holds."),
-    (app, "logs", "logs:logs", "Print a job's saved output."),
-    (app, "cancel", "jobs:cancel", "Stop a job and release all that it holds."),
+    (app, "list", "listing:list_jobs", "List jobs, the newest first."),
+    (app, "inspect", "inspecting:inspect", "Say why a job is not running, and what it holds."),
+    (app, "logs", "logs:logs", "Print or follow a job's output."),
+    (app, "cancel", "cancel:cancel", "Stop a job and release all that it holds."),
+    (app, "wait", "wait:wait", "Follow a job until it has closed."),
     (app, "extend", "extend:extend", "Change an open job's limits."),
     (app, "exec", "exec:exec_", "Run a command on many VMs."),
     (app, "shapes", "shapes:shapes", "List the machines and TPU slices."),
@@ -48,6 +57,13 @@ for parent, name, target, summary in (
     (app, "doctor", "doctor:doctor", "Check a deployment."),
     (app, "sweep", "sweep:sweep", "Look for orphans now."),
     (app, "rbac", "operations:rbac", "Print the RBAC for an existing cluster."),
+    (app, "schema", "editors:schema", "Print the request's JSON Schema, for editors."),
+    (app, "completion", "editors:completion", "Print a shell's completion script."),
+    (config, "list", "config:list_settings", "Show them."),
+    (config, "get", "config:get", "Print one."),
+    (config, "set", "config:set_", "Save one."),
+    (config, "unset", "config:unset", "Remove one."),
+    (config, "import", "config:import_gcluster", "Save those that gcluster has."),
     (benchmark, "list", "benchmark:list_benchmarks", "List them."),
     (benchmark, "run", "benchmark:run", "Run one now."),
     (benchmark, "accept", "benchmark:accept", "Make a run the new baseline."),
@@ -60,22 +76,18 @@ for parent, name, target, summary in (
     (dead_letters, "replay", "operations:replay_dead_letters", "Publish them again."),
 ):
     parent.command(f"stoker.cli.{target}", name=name, help=summary)
+    if parent is app and name in _ABOUT_JOBS:
+        job.command(f"stoker.cli.{target}", name=name, help=summary)
 
 
 def run(arguments: Sequence[str]) -> int:
-    as_json = "--json" in arguments
-    if arguments and arguments[0] == "job":
-        # gcluster's `job submit`, `job logs` and so on.
-        arguments = arguments[1:]
+    arguments, as_json = _as_stokers(list(arguments)), "--json" in arguments
     try:
         return int(app(arguments, exit_on_error=False, print_error=False) or 0)
-    except UnknownCommandError as error:
-        # Its own message would import every command, to suggest one.
-        word, known = (error.unused_tokens or [""])[0], [n for n in error.app or app if n[0] != "-"]
-        message = f"{word!r} is not a command; {suggestion(word, known, 'commands')}"
-        return output.failure(message, BAD_USAGE, as_json)
     except CycloptsError as error:
-        return output.failure(f"{error}\nSee `stoker --help`.", BAD_USAGE, as_json)
+        from stoker.cli.usage import explain
+
+        return output.failure(explain(app, arguments, error), BAD_USAGE, as_json)
     except RequestError as error:
         return output.failure(str(error), BAD_USAGE, as_json)
     except Failure as error:
@@ -84,12 +96,48 @@ def run(arguments: Sequence[str]) -> int:
         return output.failure("interrupted", INTERRUPTED, as_json)
 
 
+def _as_stokers(arguments: list[str]) -> list[str]:
+    """`stoker job X` is `stoker X`. gcluster's shared flags may stand between the two words."""
+    if arguments[:1] != ["job"]:
+        return arguments
+    at = 1
+    while at < len(arguments) and (flag := arguments[at].partition("="))[0] in _SHARED_FLAGS:
+        at += 1 if flag[1] or flag[0] == "--skip-prereqs" else 2
+    if at >= len(arguments) or arguments[at].startswith("-"):
+        return arguments
+    return [*arguments[at : at + 1], *arguments[1:at], *arguments[at + 1 :]]
+
+
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = FAILED
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    except Exception as error:
+        if os.environ.get("STOKER_DEBUG"):
+            raise
+        code = _last_word(error)
     sys.exit(code)
+
+
+def _last_word(error: Exception) -> int:
+    if isinstance(error, OSError):
+        message = f"{error.filename}: " * bool(error.filename) + str(error.strerror or error)
+    else:
+        message = (
+            f"unexpected {type(error).__name__}: {error}\n"
+            "This is a fault in Stoker. Run it again with STOKER_DEBUG=1 to see where."
+        )
+    if not isinstance(error, BrokenPipeError):
+        with suppress(OSError):
+            output.say(f"stoker: {message}", sys.stderr)
+            if "--json" in sys.argv:
+                output.document({"error": message})
+    # Or Python would try what is left in the buffer again as it exits, and complain.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return FAILED

@@ -13,10 +13,11 @@ from cyclopts import Parameter
 
 from stoker.cli import output, views
 from stoker.cli.connection import DeploymentProject, connect
+from stoker.cli.following import WaitFlag, follow
 from stoker.cli.history import runs_of
 from stoker.cli.output import AsJson, Failure, moment, say, table
 from stoker.cli.requests import known_deployment, read_file
-from stoker.cli.submit import INTAKE_SECONDS, WaitFlag, follow, publish
+from stoker.client.jobs import INTAKE_SECONDS, publish
 from stoker.engine.benchmarks import History, benchmark_files
 from stoker.engine.runtime import Runtime
 from stoker.model.addresses import Json

@@ -10,9 +10,10 @@ from cyclopts import Parameter
 
 from stoker.cli import output, views
 from stoker.cli.connection import DeploymentProject, connect
+from stoker.cli.following import follow
 from stoker.cli.output import AsJson, moment, say
 from stoker.cli.requests import Flags, RequestFile, assemble, known_deployment, read_file
-from stoker.cli.submit import follow, publish
+from stoker.client.jobs import publish
 from stoker.engine.runtime import Runtime
 from stoker.model.events import REQUESTS
 from stoker.model.fields import RequestError, snake_case
@@ -56,6 +57,7 @@ def up(
     if job.running_since:
         end = moment(job.running_since + timedelta(seconds=job.run_seconds_left))
         say(f"Cluster {name} is up until {end}. Jobs name it with --cluster {name}.", progress)
+        say(f"To make it the default: stoker config set cluster {name}", progress)
     elif job.open:
         say(f"Cluster {name} is being made, as job {job.id}.", progress)
     if as_json:

@@ -8,10 +8,11 @@ from cyclopts import Parameter
 
 from stoker.cli import output, views
 from stoker.cli.connection import DeploymentProject, connect
-from stoker.cli.operations import Region, rest_session
+from stoker.cli.following import follow
+from stoker.cli.operations import Region, home_region, rest_session
 from stoker.cli.output import AsJson, say
 from stoker.cli.requests import RequestFile, load
-from stoker.cli.submit import follow, publish
+from stoker.client.jobs import publish
 from stoker.deploy.doctor import Finding, diagnose
 from stoker.model.fields import RequestError
 from stoker.model.job import Outcome
@@ -29,11 +30,12 @@ def doctor(
         ),
     ] = False,
     zone: Annotated[str | None, Parameter(help="For the CPU machine. Default: REGION-b.")] = None,
-    region: Region = "us-central1",
+    region: Region = None,
     deployment: DeploymentProject = None,
     as_json: AsJson = False,
 ) -> int:
     """Checks a deployment, and says how to fix each failure."""
+    region = home_region(region)
     if file and not canary:
         raise RequestError("a request file goes with --canary; add it")
     request = (

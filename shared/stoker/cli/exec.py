@@ -17,10 +17,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from stoker.cli import output
-from stoker.cli.connection import DeploymentProject, connect, find
+from stoker.cli.connection import DeploymentProject, connect
 from stoker.cli.exec_batches import Batches, Result
 from stoker.cli.exec_clients import BuiltIn, Client, OpenSsh, Route
 from stoker.cli.output import AsJson, Failure, say
+from stoker.client.jobs import find
 from stoker.cloud.errors import Denied, NotFound
 from stoker.cloud.session import Session
 from stoker.cloud.ssh.connection import Credentials

@@ -1,15 +1,13 @@
 """`stoker extend`."""
 
-import time
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from stoker.cli import output, views
-from stoker.cli.connection import DeploymentProject, JobReference, connect, find
-from stoker.cli.jobs import one_open_job
+from stoker.cli.connection import DeploymentProject, JobReference, connect
 from stoker.cli.output import AsJson, Failure, say
-from stoker.cli.submit import INTAKE_SECONDS
+from stoker.client.jobs import find, one_open_job, until_intake_answers
 from stoker.engine.runtime import Runtime
 from stoker.model.document import Document
 from stoker.model.durations import format_duration
@@ -67,16 +65,12 @@ def extend(
 
 def _send(runtime: Runtime, job: Job, asked: Extension) -> Job:
     message_id = runtime.bus.publish(REQUESTS, asked.model_dump_json(exclude_none=True).encode())
-    give_up = time.monotonic() + INTAKE_SECONDS
-    while any(getattr(job, name) != value for name, value in asked.new_limits().items()):
+    for _ in until_intake_answers(f"the change to job {job.id} was published"):
+        job = find(runtime, job.id)
+        if all(getattr(job, name) == value for name, value in asked.new_limits().items()):
+            break
         if refusal := runtime.store.load(rejection_id(message_id)):
             raise RequestError(str(refusal.job.reason))
         if not job.open:
             raise Failure(f"job {job.id} closed first: {views.headline(job)}")
-        if time.monotonic() > give_up:
-            raise Failure(
-                f"the change was published, and job {job.id} has not seen it; run `stoker doctor`"
-            )
-        time.sleep(0.2)
-        job = find(runtime, job.id)
     return job

@@ -18,8 +18,10 @@ from cyclopts import Parameter
 
 from stoker import assets
 from stoker.cli import following, output, views
+from stoker.cli.flags import Flags, Sets
 from stoker.cli.output import AsJson, Failure, say
-from stoker.cli.requests import A_LOOK_AT_THE_MACHINES, Flags, load, read_file
+from stoker.cli.requests import A_FILE, A_LOOK_AT_THE_MACHINES, load, read_file
+from stoker.cli.settings import saved
 from stoker.local.faults import USAGE, parse_faults
 from stoker.local.scenario import DELAYS
 from stoker.model.fields import RequestError
@@ -55,12 +57,19 @@ class StackFlags:
     """Print the functions' log to standard error."""
 
 
+@Parameter(name="*")
+@dataclass
+class RequestFlags(Flags):
+    verbose: Annotated[
+        bool | None, Sets("workload.verbose"), Parameter(name="--verbose-workload")
+    ] = None
+    """What --verbose is to `submit`."""
+
+
 def run(
-    *files: Annotated[
-        str, Parameter(help="Requests; - reads standard input.", allow_leading_hyphen=True)
-    ],
+    *files: Annotated[str, A_FILE, Parameter(help="Requests; - reads standard input.")],
     stack: StackFlags | None = None,
-    flags: Flags | None = None,
+    flags: RequestFlags | None = None,
     report: ReportFile = None,
     as_json: AsJson = False,
 ) -> int:
@@ -164,7 +173,8 @@ def open_stack(flags: StackFlags, *, virtual: bool) -> Iterator["Stack"]:
 
 def _message(file: str | None, flags: Flags) -> bytes:
     """A file is published as it is, so that intake judges it, unless it needs others brought in."""
-    if file and not flags.given():
+    settings = saved()
+    if file and not (flags.given() or settings.cluster or settings.project):
         data = read_file(file)
         if file == "-" or not re.search(rb"manifest|kueue.?config", data.replace(b"\0", b""), re.I):
             # Pub/Sub takes no empty message.

@@ -9,28 +9,40 @@ from cyclopts import Parameter
 from stoker.cli import output
 from stoker.cli.connection import DeploymentProject, connect
 from stoker.cli.output import AsJson, Failure, say, table
+from stoker.cli.settings import Settings, saved
 from stoker.cloud.errors import google_errors
 from stoker.deploy import DeployError, dead_letters
 from stoker.deploy.settings import read_deployment
 from stoker.engine.runtime import Runtime
+from stoker.model.document import Document
+from stoker.model.reading import checked
 from stoker.plan import access
 
 if TYPE_CHECKING:
     import requests
 
 Region = Annotated[
-    str, Parameter(help="The region that Stoker is deployed in.", env_var="STOKER_REGION")
+    str | None,
+    Parameter(
+        help="The region that Stoker is deployed in. Default: the saved one, or us-central1.",
+        env_var="STOKER_REGION",
+    ),
 ]
 
 
+def home_region(given: str | None) -> str:
+    document = Document({"region": given}, origins={("region",): "--region or STOKER_REGION"})
+    return checked(Settings, document).region or saved().region or "us-central1"
+
+
 def rbac(
-    *, deployment: DeploymentProject = None, region: Region = "us-central1", as_json: AsJson = False
+    *, deployment: DeploymentProject = None, region: Region = None, as_json: AsJson = False
 ) -> None:
     """Prints the RBAC that the functions need on an existing cluster, for `kubectl apply -f -`."""
     with _deployed(deployment) as runtime:
         settings = runtime.deployment
         if not settings.accounts:
-            settings = read_deployment(settings.project, region, rest_session(runtime))
+            settings = read_deployment(settings.project, home_region(region), rest_session(runtime))
     listing = {"apiVersion": "v1", "kind": "List", "items": access.rbac(settings)}
     if as_json:
         output.document(listing)

@@ -34,6 +34,10 @@ def say(text: str = "", to: TextIO | None = None) -> None:
     )
 
 
+def note(text: str) -> None:
+    say(f"stoker: note: {text}", sys.stderr)
+
+
 def document(value: object) -> None:
     print(json.dumps(value, indent=2, default=_iso), flush=True)
 

@@ -1,27 +1,42 @@
 """A request from a file, from flags, or from both."""
 
+import json
 import os
+import re
 import sys
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 from pydantic import ValidationError
 
-from stoker.cli.output import say
+from stoker.cli.flags import Change
+from stoker.cli.flags import Flags as Flags
+from stoker.cli.output import note
+from stoker.cli.settings import saved
 from stoker.model.addresses import Json
 from stoker.model.deployment import Deployment
 from stoker.model.document import MAX_BYTES, Document, read_document, read_documents
-from stoker.model.fields import RequestError, snake_case
+from stoker.model.fields import ZONE, RequestError, snake_case
 from stoker.model.manifests import names_a_file
-from stoker.model.reading import checked
+from stoker.model.reading import checked, located
 from stoker.model.request import Request
 from stoker.model.toolkit import read_toolkit_file
+from stoker.model.variables import from_pairs
 
+
+def _no_flag(_: object, files: str | tuple[str, ...] | None) -> None:
+    for file in files if isinstance(files, tuple) else [files or ""]:
+        if file.startswith("-") and file != "-":
+            raise ValueError("That is no flag of this command, and no file's name.")
+
+
+# So that - can be given.
+A_FILE = Parameter(allow_leading_hyphen=True, validator=_no_flag)
 RequestFile = Annotated[
-    str | None,
-    Parameter(help="A request in YAML or JSON; - reads standard input.", allow_leading_hyphen=True),
+    str | None, A_FILE, Parameter(help="A request in YAML or JSON; - reads standard input.")
 ]
 
 A_LOOK_AT_THE_MACHINES = {"workload": {"recipe": "hello"}}
@@ -29,105 +44,21 @@ A_LOOK_AT_THE_MACHINES = {"workload": {"recipe": "hello"}}
 NO_PROJECT = "your-project"
 
 
-def _sets(path: str) -> Any:
-    return field(default=None, metadata={"path": path.split(".")})
-
-
-@Parameter(name="*", group="Request (each overrides the file)")
-@dataclass
-class Flags:
-    name: Annotated[str | None, Parameter(alias="-n")] = _sets("name")
-    """The job's name."""
-    request_id: str | None = _sets("request_id")
-    """The same id is the same job."""
-    project: Annotated[str | None, Parameter(alias="-p")] = _sets("project")
-    """The project that the machines are in."""
-    compute_type: str | None = _sets("compute_type")
-    """A machine type or an alias."""
-    num_nodes: str | None = _sets("num_nodes")
-    """How many machines."""
-    topology: str | None = _sets("topology")
-    """A TPU slice's shape, such as 2x2x4."""
-    num_slices: str | None = _sets("num_slices")
-    """How many TPU slices."""
-    dynamic_slicing: str | None = _sets("dynamic_slicing")
-    """auto, true or false."""
-    zone: str | None = _sets("capacity.zone")
-    """Where the machines are."""
-    reservation: str | None = _sets("capacity.reservation")
-    """A reservation, with its block and sub-block if you like; or any."""
-    future_reservation: str | None = _sets("capacity.future_reservation")
-    """A future reservation to wait for."""
-    provisioning_model: str | None = _sets("capacity.provisioning_model")
-    """spot, flex-start or on-demand."""
-    cluster: Annotated[str | None, Parameter(alias="-c")] = _sets("cluster.name")
-    """An existing cluster."""
-    location: Annotated[str | None, Parameter(alias="-l")] = _sets("cluster.location")
-    """The cluster's region or zone."""
-    namespace: Annotated[str | None, Parameter(alias="--gke-namespace")] = _sets(
-        "cluster.namespace"
-    )
-    """The Kubernetes namespace."""
-    node_pool: list[str] | None = _sets("cluster.node_pools")
-    """An existing pool to run on. Repeatable."""
-    queue: Annotated[str | None, Parameter(alias="-q")] = _sets("cluster.queue")
-    """A LocalQueue on that cluster."""
-    image: Annotated[str | None, Parameter(alias="-i")] = _sets("workload.image")
-    """The container image."""
-    command: Annotated[str | None, Parameter(alias="-e")] = _sets("workload.command")
-    """Run by bash on every node."""
-    recipe: str | None = _sets("workload.recipe")
-    """In place of a command, such as nccl."""
-    manifest: str | None = _sets("workload.manifest")
-    """In place of a command: a file with your own JobSet or Job."""
-    mount: list[str] | None = _sets("workload.mounts")
-    """SOURCE:PATH[:rw], such as gs://bucket:/data. Repeatable."""
-    image_pull_secret: list[str] | None = _sets("workload.image_pull_secrets")
-    """A Kubernetes Secret for the image's registry. Repeatable."""
-    pathways: bool = False
-    """Run under Pathways."""
-    pathways_gcs_location: str | None = _sets("workload.pathways.gcs_location")
-    """Its scratch folder, as gs://BUCKET/PATH."""
-    pathways_headless: bool | None = _sets("workload.pathways.headless")
-    """Start its servers and no client."""
-    pathways_elastic_slices: str | None = _sets("workload.pathways.elastic_slices")
-    """How many slices the job may lose."""
-    service_account: str | None = _sets("workload.service_account")
-    """The pods' Kubernetes service account."""
-    priority: str | None = _sets("priority")
-    """very-low, low, medium, high or very-high."""
-    deployment_file: Annotated[str | None, Parameter(alias="-d")] = None
-    """A Cluster Toolkit deployment file, for the machines and their capacity."""
-    env: list[str] | None = None
-    """NAME=VALUE for the workload. Repeatable."""
-
-    def given(self) -> bool:
-        return bool(self.deployment_file or self.changes())
-
-    def changes(self) -> list[tuple[list[str], object]]:
-        given = [(f.metadata["path"], getattr(self, f.name)) for f in fields(self) if f.metadata]
-        given += [
-            (["workload", "pathways", "headless"], bool(self.pathways_headless))
-        ] * self.pathways
-        for pair in self.env or []:
-            name, equals, value = pair.partition("=")
-            if not equals:
-                raise RequestError(f"--env: {pair!r} has no value; write NAME=VALUE")
-            given.append((["workload", "env", name], value))
-        return [(path, value) for path, value in given if value is not None]
-
-
 # A flag for one of these replaces whichever other the file has.
 _RIVALS = (
     {"reservation", "future_reservation", "provisioning_model"},
-    {"command", "recipe", "manifest"},
+    {"command", "recipe", "manifest", "batch_script"},
 )
+_USERS_KEYS = {"env", "proxy_env", "server_env", "worker_env", "labels", "node_constraints"}
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 def read_file(name: str) -> bytes:
     """At most a little over the limit, so that a huge file is refused without being read."""
     try:
         if name == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise RequestError("- reads standard input, and nothing is piped in; name a file")
             data = sys.stdin.buffer.read(MAX_BYTES + 1)
         else:
             with Path(name).open("rb") as file:
@@ -138,42 +69,141 @@ def read_file(name: str) -> bytes:
 
 
 def load(file: str | None, flags: Flags | None, *, defaults: Json | None = None) -> Request:
-    return checked(Request, assemble(file, flags, defaults=defaults))
+    with loaded(file, flags, defaults=defaults) as request:
+        return request
+
+
+@contextmanager
+def loaded(
+    file: str | None, flags: Flags | None, *, defaults: Json | None = None, cluster: str = ""
+) -> Iterator[Request]:
+    """While it is open, a refusal of the request gains the line or the flag that it is about.
+
+    `cluster` stands in where flags alone give the request, and nothing says where it runs.
+    """
+    document = assemble(file, flags, defaults=defaults)
+    if file is None and not _has_machines(document):
+        if not cluster:
+            raise RequestError(
+                "capacity: is required; add --zone with --reservation or --provisioning-model, or "
+                "name an existing cluster with --cluster or `stoker config set cluster NAME`"
+            )
+        note(f"no cluster is named or saved, so {cluster} stands in for it")
+        _put(document, Change(("cluster", "name"), cluster, "--cluster"))
+    request = checked(Request, document)
+    try:
+        yield request
+    except RequestError as error:
+        raise located(error, document) from None
+
+
+def load_mapping(request: Json) -> Request:
+    """As a file in the working directory that holds it."""
+    try:
+        document = read_document(json.dumps(request, default=str).encode())
+    except (TypeError, ValueError, RecursionError) as error:
+        raise RequestError(f"the request cannot be written as JSON: {error}") from None
+    if isinstance(document.value, dict):
+        document.lines.clear()
+        _bring_files(document, Path())
+        _fill_in_saved(document, Flags())
+    return checked(Request, document)
+
+
+def overridden(request: Request, flags: Flags) -> Request:
+    """Saved defaults do not apply, since the request has been complete once."""
+    document = Document(json.loads(request.canonical()))
+    _apply(document, flags)
+    _fill_in_implied(document, flags)
+    return checked(Request, document)
 
 
 def assemble(file: str | None, flags: Flags | None, *, defaults: Json | None = None) -> Document:
-    """The file, then a deployment file over it, then the flags. `defaults` fill in what is left."""
+    """The file, a deployment file over it, then the flags. Defaults fill in what is left."""
     flags = flags or Flags()
     if file is None and not flags.given():
         raise RequestError("give a request file, or flags such as --name and --compute-type")
-    document = read_document(read_file(file)) if file else Document({})
+    document = Document({}) if file is None else read_document(read_file(file))
     if not isinstance(document.value, dict):
         return document
     _bring_files(document, Path(file).parent if file else Path())
-    for changes in (_toolkit_changes(document, flags), flags.changes()):
-        flagged = {path[-1] for path, _ in changes}
-        for path, value in changes:
-            _put(document, path, value, flagged)
-    _bring_files(document, Path())
+    _apply(document, flags)
+    _fill_in_saved(document, flags)
+    _fill_in_implied(document, flags)
     document.value = (defaults or {}) | document.value
     return document
 
 
-def _toolkit_changes(document: Document, flags: Flags) -> list[tuple[list[str], object]]:
+def _apply(document: Document, flags: Flags) -> None:
+    for changes in (_toolkit_changes(document, flags), flags.changes()):
+        for change in changes:
+            _put(document, change, spared={each.path[-1] for each in changes})
+    for text in flags.notes():
+        note(text)
+    _bring_files(document, Path())
+
+
+def _fill_in_saved(document: Document, flags: Flags) -> None:
+    """A request with capacity and no cluster wants a throw-away one, whichever is saved."""
+    settings = saved()
+    wanted: dict[tuple[str, ...], str | None] = {("project",): settings.project}
+    on_gke = str(_at(document, "orchestrator") or "gke").strip().lower() == "gke"
+    named = _at(document, "cluster", "name")
+    adds_a_pool = flags.gke_nap_provisioning or flags.gke_nap_reservation
+    if on_gke and not named and (adds_a_pool or not _has_machines(document)):
+        named = wanted["cluster", "name"] = settings.cluster
+    if on_gke and named and settings.cluster in (None, named):
+        wanted["cluster", "location"] = settings.location
+        wanted["cluster", "namespace"] = settings.namespace
+    used = {path: value for path, value in wanted.items() if value and not _at(document, *path)}
+    for path, value in used.items():
+        _put(document, Change(path, value, "`stoker config`"))
+    if used:
+        shown = (f"{'.'.join(path)} {value}" for path, value in used.items())
+        note(f"saved defaults: {', '.join(shown)}")
+
+
+def _fill_in_implied(document: Document, flags: Flags) -> None:
+    location = str(_at(document, "cluster", "location"))
+    flagged = any(change.path[0] == "capacity" for change in flags.changes())
+    if flagged and re.fullmatch(ZONE, location) and not _at(document, "capacity", "zone"):
+        _put(document, Change(("capacity", "zone"), location, "the cluster's location"))
+    if flags.restart_on_exit_codes and _at(document, "retries", "workload") is None:
+        _put(document, Change(("retries", "workload"), 1, "--restart-on-exit-codes"))
+
+
+def _has_machines(document: Document) -> bool:
+    places = (["capacity"], ["cluster", "name"], ["cluster", "login_node"])
+    return any(_at(document, *path) for path in places)
+
+
+def _at(document: Document, *path: str) -> Any:
+    value = document.value
+    for step in path:
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        keys = value if isinstance(value, dict) else {}
+        value = next((each for key, each in keys.items() if snake_case(key) == step), None)
+    return value
+
+
+def _toolkit_changes(document: Document, flags: Flags) -> list[Change]:
     if not flags.deployment_file:
         return []
     try:
         toolkit = read_toolkit_file(read_file(flags.deployment_file))
     except RequestError as error:
         raise RequestError(f"in {flags.deployment_file}: {error}") from None
-    for note in toolkit.notes():
-        say(f"stoker: note: {note}", sys.stderr)
+    for text in toolkit.notes():
+        note(text)
     # On a cluster that stands already, the file only describes the machines.
     unwanted = ("capacity.", "network.") * bool(flags.cluster) + ("name",) * (
         "name" in document.value
     )
-    settings = toolkit.settings().items()
-    return [(key.split("."), value) for key, value in settings if not key.startswith(unwanted)]
+    return [
+        Change(tuple(key.split(".")), value, flags.deployment_file)
+        for key, value in toolkit.settings().items()
+        if not key.startswith(unwanted)
+    ]
 
 
 def _bring_files(document: Document, folder: Path) -> None:
@@ -192,30 +222,33 @@ def _bring_files(document: Document, folder: Path) -> None:
                     raise RequestError(f"{section}.{key}: {value}: {error}") from None
 
 
-def _put(document: Document, path: list[str], value: object, flagged: set[str]) -> None:
-    if (
-        isinstance(value, str)
-        and not value.isascii()
-        and value != value.encode(errors="replace").decode()
-    ):
+def _put(document: Document, change: Change, spared: Collection[str] = ()) -> None:
+    """`spared` are keys that other flags set, so that two rival flags are reported."""
+    path, value, origin = change
+    if _UNDECODED.search(json.dumps([path, value], ensure_ascii=False)):
         raise RequestError(f"{'.'.join(path)}: the value is not valid UTF-8; retype it")
     section, written = document.value, []
     for depth, step in enumerate(path):
-        own_words = depth == 2 and path[1] == "env"
+        own_words = depth > 0 and path[depth - 1] in _USERS_KEYS
         key = step if own_words else next((k for k in section if snake_case(k) == step), step)
         written.append(key)
-        if depth == len(path) - 1:
+        if depth == len(path) - 1 and value != {}:
             rivals = next((names for names in _RIVALS if step in names and not own_words), set())
-            for other in [k for k in section if snake_case(k) in rivals - flagged]:
+            for other in [k for k in section if snake_case(k) in rivals - {*spared}]:
                 del section[other]
             section[key] = value
-            document.lines.pop(tuple(written), None)
+            document.origins[tuple(written)] = origin
             return
         inner = section.get(key) or {}
-        if isinstance(inner, list) and len(inner) == 1:
+        if step.endswith("env"):
+            with suppress(ValueError):
+                inner = from_pairs(inner)
+        elif isinstance(inner, list) and len(inner) == 1:
             inner = inner[0]
         if not isinstance(inner, dict):
-            raise RequestError(f"{step}: a flag cannot change it as the file has it; edit the file")
+            raise RequestError(
+                f"{step}: {origin} cannot change it as the file has it; edit the file"
+            )
         section[key] = dict(inner)
         section = section[key]
 
@@ -234,4 +267,5 @@ def known_deployment(project: str | None = None) -> Deployment:
 
 
 def home_project() -> str | None:
-    return os.environ.get("STOKER_PROJECT") or os.environ.get("GOOGLE_CLOUD_PROJECT")
+    given = os.environ.get("STOKER_PROJECT") or saved().deployment
+    return given or os.environ.get("GOOGLE_CLOUD_PROJECT")

@@ -21,7 +21,7 @@ from stoker.model.network import without_api_prefix
 ANY = "any"
 """In place of a reservation's name: any reservation that is consumed automatically."""
 
-_PATH = re.compile(
+RESERVATION_PATH = (
     rf"(?:projects/(?P<owner>{PROJECT})/)?(?:zones/(?P<zone>{ZONE})/)?"
     rf"(?:(?:reservations|futureReservations)/)?(?P<name>{RESOURCE_NAME})"
     rf"(?:/reservationBlocks/(?P<block>{RESOURCE_NAME})"
@@ -39,7 +39,7 @@ class ReservationPath:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        match = _PATH.fullmatch(str(without_api_prefix(text)))
+        match = re.fullmatch(RESERVATION_PATH, str(without_api_prefix(text)))
         if not match:
             raise ValueError(
                 f"{shown(text)} is not a reservation; write [projects/OWNER/reservations/]NAME"
@@ -73,8 +73,11 @@ class Capacity(Section):
     """One way to get the machines."""
 
     zone: Zone | None = None
+    """Required, unless the reservation's URL has it."""
     reservation: Reservation | None = None
+    """Its name, path or URL, with a block and a sub-block if you like; or any."""
     future_reservation: Reservation | None = None
+    """One to wait for."""
     provisioning_model: ProvisioningModel | None = None
 
     @property

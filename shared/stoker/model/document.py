@@ -7,11 +7,10 @@ model decides what each field means.
 import codecs
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import (
     AliasEvent,
     CollectionEndEvent,
@@ -22,6 +21,7 @@ from ruamel.yaml.events import (
 )
 
 from stoker.model.fields import RequestError
+from stoker.model.yaml_syntax import events
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 32
@@ -37,6 +37,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _NULLS = {"", "~", "null", "Null", "NULL"}
+_PLAIN_TAGS = (":str", ":int", ":float", ":bool", ":map", ":seq")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -48,6 +49,8 @@ class Plain(str):
 class Document:
     value: Any
     lines: dict[Path, int] = field(default_factory=dict)
+    origins: dict[Path, str] = field(default_factory=dict)
+    """For a value that is on no line: the flag or the setting that gave it."""
 
 
 def read_document(data: bytes) -> Document:
@@ -55,7 +58,10 @@ def read_document(data: bytes) -> Document:
     if not documents:
         raise RequestError("the request is empty; it needs at least name and workload")
     if len(documents) > 1:
-        raise RequestError(f"there are {len(documents)} YAML documents; send one request at a time")
+        second = min(documents[1].lines.values(), default=None)
+        raise RequestError(
+            f"{_on(second)}there are {len(documents)} YAML documents; send one request at a time"
+        )
     return documents[0]
 
 
@@ -68,7 +74,7 @@ def read_documents(data: bytes) -> list[Document]:
     text = _decode(data)
     documents = _as_json(text) or _as_yaml(text)
     for document in documents:
-        _check_size(document.value)
+        _check_size(document)
     return [document for document in documents if document.value is not None]
 
 
@@ -83,8 +89,12 @@ def _decode(data: bytes) -> str:
         raise RequestError(f"line {line}: the text is not UTF-8; save it as UTF-8") from None
 
 
+class _RepeatedKey(Exception):
+    pass
+
+
 def _as_json(text: str) -> list[Document] | None:
-    """JSON first, since YAML refuses its tabs and splits its surrogate pairs."""
+    """JSON first, since it is read far faster, and YAML splits its surrogate pairs."""
     if not text.lstrip().startswith("{"):
         return None
     try:
@@ -97,44 +107,32 @@ def _as_json(text: str) -> list[Document] | None:
         )
     except RecursionError:
         raise _too_deep() from None
+    except _RepeatedKey as repeated:
+        _as_yaml(text)
+        raise RequestError(f"{str(repeated)[:80]!r} is given twice; keep one") from None
     except ValueError:
         return None
-    return [Document(value)]
+    document = Document(value)
+    # Only YAML's parser tells lines, which are no help in the one line that programs write.
+    if "\n" in text.strip():
+        _check_size(document)
+        with suppress(RequestError):
+            document.lines = _as_yaml(text)[0].lines
+    return [document]
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:
-            raise RequestError(f"{key[:80]!r} is given twice; keep one")
+            raise _RepeatedKey(key)
         mapping[key] = Plain(str(value).lower()) if isinstance(value, bool) else value
     return mapping
 
 
 def _as_yaml(text: str) -> list[Document]:
-    try:
-        events = YAML(typ="safe", pure=True).parse(text)
-        return [_Builder(events).document() for e in events if isinstance(e, DocumentStartEvent)]
-    except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        problem = _usual_cause(text.splitlines()[: mark.line + 1]) or error.problem
-        raise RequestError(f"line {mark.line + 1}: not valid YAML or JSON: {problem}") from None
-    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
-        raise RequestError(f"not valid YAML or JSON: {str(error).splitlines()[0]}") from None
-
-
-def _usual_cause(lines: list[str]) -> str | None:
-    """`lines` end where the parser gave up, which may be a line after the mistake."""
-    last = lines[-1] if lines else ""
-    if last.startswith("```"):
-        return "remove the Markdown fence around the request"
-    if "\t" in last:
-        return "YAML cannot be indented with tabs; use spaces"
-    if any("\u00a0" in line for line in lines[-2:]):
-        return "there is a no-break space here or just above; retype it"
-    if any(line.lstrip().startswith(("//", "/*")) for line in lines):
-        return "comments begin with #"
-    return None
+    stream = events(text)
+    return [_Builder(stream).document() for e in stream if isinstance(e, DocumentStartEvent)]
 
 
 class _Builder:
@@ -151,14 +149,17 @@ class _Builder:
 
     def _value(self, event: Any, path: Path) -> Any:
         line = event.start_mark.line + 1
-        self._spend(1)
+        self._spend(1, line)
         if len(path) > MAX_DEPTH:
-            raise _too_deep()
+            raise _too_deep(line)
         if isinstance(event, AliasEvent):
             if event.anchor not in self._anchors:
-                raise RequestError(f"line {line}: *{event.anchor} has no anchor before it")
+                raise RequestError(
+                    f"line {line}: *{event.anchor[:80]} has no anchor before it; "
+                    "define one with &, or put the value in quotes"
+                )
             return self._anchors[event.anchor]
-        if event.tag and not str(event.tag).endswith((":str", ":int", ":bool", ":map", ":seq")):
+        if event.tag and not str(event.tag).endswith(_PLAIN_TAGS):
             raise RequestError(f"line {line}: YAML tags are not read; put the value in quotes")
         value: Any
         if isinstance(event, ScalarEvent):
@@ -190,7 +191,7 @@ class _Builder:
                 for source in value if isinstance(value, list) else [value]:
                     if not isinstance(source, dict):
                         raise RequestError(f"line {line}: << takes a mapping or a list of them")
-                    self._spend(len(source))
+                    self._spend(len(source), line)
                     merged = source | merged
             elif key in own:
                 first = self._lines[(*path, key)]
@@ -202,38 +203,44 @@ class _Builder:
                 self._lines[(*path, key)] = line
         return merged | own
 
-    def _spend(self, values: int) -> None:
+    def _spend(self, values: int, line: int) -> None:
         self._values += values
         if self._values > MAX_VALUES:
-            raise _too_many()
+            raise _too_many(line)
 
 
-def _check_size(value: Any) -> None:
+def _check_size(document: Document) -> None:
     values = characters = 0
-    stack = [(value, 0)]
+    stack: list[tuple[Any, Path, int | None]] = [(document.value, (), None)]
     while stack:
-        item, depth = stack.pop()
-        values += 1
-        if depth > MAX_DEPTH:
-            raise _too_deep()
+        item, path, line = stack.pop()
+        values, line = values + 1, document.lines.get(path, line)
+        if len(path) > MAX_DEPTH:
+            raise _too_deep(line)
         if isinstance(item, dict):
-            stack.extend((part, depth + 1) for pair in item.items() for part in pair)
+            stack.extend((part, (*path, pair[0]), line) for pair in item.items() for part in pair)
         elif isinstance(item, list):
-            stack.extend((part, depth + 1) for part in item)
+            stack.extend((part, (*path, index), line) for index, part in enumerate(item))
         elif isinstance(item, str):
             characters += len(item)
             if _UNSTORABLE.search(item):
-                raise RequestError(f"{item[:40]!r} holds a NUL or half a character; remove it")
+                raise RequestError(
+                    f"{_on(line)}{item[:40]!r} holds a NUL or half a character; remove it"
+                )
         if values > 2 * MAX_VALUES or characters > MAX_BYTES:
-            raise _too_many()
+            raise _too_many(line)
 
 
-def _too_deep() -> RequestError:
-    return RequestError(f"the request is nested more than {MAX_DEPTH} deep; flatten it")
+def _on(line: int | None) -> str:
+    return f"line {line}: " if line else ""
 
 
-def _too_many() -> RequestError:
+def _too_deep(line: int | None = None) -> RequestError:
+    return RequestError(f"{_on(line)}the request is nested more than {MAX_DEPTH} deep; flatten it")
+
+
+def _too_many(line: int | None) -> RequestError:
     return RequestError(
-        f"the request expands to more than {MAX_VALUES:,} values or {MAX_BYTES // 1024} KiB; "
-        "use fewer values and aliases"
+        f"{_on(line)}the request expands to more than {MAX_VALUES:,} values or "
+        f"{MAX_BYTES // 1024} KiB; use fewer values and aliases"
     )

@@ -1,9 +1,13 @@
-"""Durations as people write them: 90s, 90m, 1h30m, 7d."""
+"""Durations as people write them: 90s, 90m, 1h30m, 7d, 2 hours."""
 
 import re
 
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
-_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([wdhms]) ?", re.ASCII)
+SPELLINGS = (
+    *("weeks", "week", "days", "day", "hours", "hour", "hrs", "hr"),
+    *("minutes", "minute", "mins", "min", "seconds", "second", "secs", "sec", *_UNITS),
+)
+_PART = re.compile(rf"(\d{{1,9}}(?:\.\d{{1,9}})?) ?({'|'.join(SPELLINGS)}) ?", re.ASCII)
 LONGEST = 400 * _UNITS["d"]
 
 
@@ -18,7 +22,8 @@ def parse_duration(value: object) -> int:
                 f"{str(value)[:40]!r} is not a duration; write a number and a unit "
                 "(s, m, h, d or w), such as 90m, 1h30m or 7d"
             )
-        seconds = round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text)))
+        parts = _PART.findall(text)
+        seconds = round(sum(float(number) * _UNITS[unit[0]] for number, unit in parts))
     if not 1 <= seconds <= LONGEST:
         raise ValueError(f"{value} is out of range; use 1s to {format_duration(LONGEST)}")
     return seconds

@@ -4,6 +4,7 @@ import difflib
 import ipaddress
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import (
@@ -18,6 +19,9 @@ from pydantic import (
 
 from stoker.model.durations import format_duration, parse_duration
 
+IGNORED_KEY = r"\$schema|x-.+"
+"""An editor's pointer to the schema, and places to define YAML anchors."""
+
 
 class RequestError(Exception):
     """A request that cannot be run. The message names the field, the rule and the fix."""
@@ -31,10 +35,14 @@ class FieldError(ValueError):
         self.key, self.below = key, below
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word[:200].lower(), known, n=1, cutoff=0.6)), None)
+
+
 def suggestion(word: str, known: Iterable[str], what: str = "keys") -> str:
     names = list(known)
-    near = difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.6)
-    return f"did you mean {near[0]}?" if near else f"the {what} are {', '.join(names)}"
+    near = nearest(word, names)
+    return f"did you mean {near}?" if near else f"the {what} are {', '.join(names)}"
 
 
 def snake_case(key: str) -> str:
@@ -53,6 +61,8 @@ class Section(BaseModel):
             return given
         fields: dict[str, Any] = {}
         for key, value in given.items():
+            if re.fullmatch(IGNORED_KEY, str(key)):
+                continue
             name = snake_case(str(key))
             if name not in cls.model_fields:
                 raise FieldError(key, f"unknown key; {suggestion(name, cls.model_fields)}")
@@ -67,27 +77,38 @@ def shown(value: object) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def matching(pattern: str, rule: str, *, hide: bool = False) -> AfterValidator:
-    """`hide` keeps a wrong value out of the message, in case it is a secret itself."""
+@dataclass(frozen=True)
+class Matching:
+    pattern: str
+    rule: str
+    hide: bool
 
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value.strip(), re.ASCII):
-            raise ValueError(f"{'the value' if hide else shown(value)} is not {rule}")
+    def __call__(self, value: str) -> str:
+        if not re.fullmatch(self.pattern, value.strip(), re.ASCII):
+            raise ValueError(f"{'the value' if self.hide else shown(value)} is not {self.rule}")
         return value.strip()
 
-    return AfterValidator(check)
+
+def matching(pattern: str, rule: str, *, hide: bool = False) -> AfterValidator:
+    """`hide` keeps a wrong value out of the message, in case it is a secret itself."""
+    return AfterValidator(Matching(pattern, rule, hide))
+
+
+@dataclass(frozen=True)
+class OneOf:
+    choices: tuple[str, ...]
+
+    def __call__(self, value: object) -> str:
+        word = str(value).strip().lower().replace("_", "-")
+        if word not in self.choices:
+            fix = suggestion(word, self.choices, "choices")
+            raise ValueError(f"{shown(value)} is not known; {fix}")
+        return word
 
 
 def one_of(*choices: str) -> BeforeValidator:
     """`Flex_Start` means `flex-start`."""
-
-    def check(value: object) -> str:
-        word = str(value).strip().lower().replace("_", "-")
-        if word not in choices:
-            raise ValueError(f"{shown(value)} is not known; {suggestion(word, choices, 'choices')}")
-        return word
-
-    return BeforeValidator(check)
+    return BeforeValidator(OneOf(choices))
 
 
 def _cidr(value: str) -> str:

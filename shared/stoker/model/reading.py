@@ -1,5 +1,6 @@
 """From a document to a checked model, with errors that name the field, the line and the fix."""
 
+import re
 from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -38,6 +39,17 @@ def checked(model: type[Model], document: Document, *, under: Path = ()) -> Mode
     raise RequestError("\n".join(errors[:_MOST_ERRORS] + [f"and {more} more"] * (more > 0)))
 
 
+def located(error: RequestError, document: Document) -> RequestError:
+    """Adds the line to each complaint of a later check, which has only the field's name."""
+    complaints = []
+    for complaint in str(error).split("\n"):
+        field = re.match(r"[\w.\[\]]+(?=: )", complaint)
+        steps = re.findall(r"\w+", field[0]) if field else []
+        _, place = _locate(tuple(int(s) if s.isdecimal() else s for s in steps), document)
+        complaints.append(complaint + f" ({place})" * bool(place))
+    return RequestError("\n".join(complaints))
+
+
 def _explain(error: "ErrorDetails", document: Document, under: Path) -> str:
     path, cause = (*under, *error["loc"]), error.get("ctx", {}).get("error")
     if isinstance(cause, FieldError):
@@ -49,27 +61,34 @@ def _explain(error: "ErrorDetails", document: Document, under: Path) -> str:
     elif error["type"] in _EXPECTED:
         given = "nothing" if error["input"] is None else shown(error["input"])
         message = f"must be {_EXPECTED[error['type']]}, not {given}"
+        if error["type"] == "string_type" and error["input"] is None:
+            message += '; write "" for empty text, and a space after each colon'
     else:
         rule = error["msg"].replace("Input should", "must")
         message = f"{rule}, not {shown(error['input'])}"
-    name, line = _locate(path, document)
-    return f"{name or 'the request'}: {message}" + (f" (line {line})" if line else "")
+    name, place = _locate(path, document)
+    return f"{name or 'the request'}: {message}" + (f" ({place})" if place else "")
 
 
-def _locate(path: Path, document: Document) -> tuple[str, int | None]:
+def _locate(path: Path, document: Document) -> tuple[str, str | None]:
     """The path as the user wrote it: a lone capacity option is no list, and keys vary in style."""
-    value, name, line = document.value, "", None
+    value, name, place = document.value, "", None
     written: Path = ()
     for step in path:
         if isinstance(step, int):
-            if not isinstance(value, list):
+            if not isinstance(value, list) or step >= len(value):
                 continue
             name, value = f"{name}[{step}]", value[step]
         else:
+            if isinstance(value, list) and len(value) == 1:
+                value, written = value[0], (*written, 0)
             keys = value if isinstance(value, dict) else {}
             if step not in keys:
                 step = next((key for key in keys if snake_case(key) == step), step)
             name, value = f"{name}.{step}".lstrip("."), keys.get(step)
         written = (*written, step)
-        line = document.lines.get(written, line)
-    return name, line
+        if written in document.origins:
+            place = f"from {document.origins[written]}"
+        elif written in document.lines:
+            place = f"line {document.lines[written]}"
+    return name, place

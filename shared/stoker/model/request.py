@@ -60,6 +60,7 @@ def _version_one(version: int) -> int:
     return version
 
 
+Version = Annotated[int, AfterValidator(_version_one)]
 Label = Annotated[str, AfterValidator(one_line)]
 GkeVersion = Annotated[
     str,
@@ -77,6 +78,7 @@ class Cluster(Section):
     """Make the named cluster, run nothing, and keep it for `limits.run`."""
     location: Location | None = None
     allow_changes: bool = False
+    """Lets Stoker install what stays, such as add-ons and queues."""
     version: GkeVersion | None = None
     namespace: Name = "default"
     queue: KubernetesName | None = None
@@ -120,7 +122,9 @@ Tries = Annotated[Count, Field(le=100)]
 
 class ChangeableLimits(Section):
     wait: Seconds | None = None
+    """From the start of an attempt until the workload runs."""
     run: Seconds | None = None
+    """Workload time, summed over all attempts."""
     accelerator_hours: Amount | None = None
     cost: Amount | None = None
     """In the currency of the deployment's `hourly_rates`."""
@@ -149,17 +153,23 @@ def _label_key(key: str) -> str:
 
 
 class Request(Section):
-    version: Annotated[int, AfterValidator(_version_one)] = 1
+    version: Version = 1
     name: Label
     request_id: Label | None = None
+    """The same id is the same job."""
     project: Project | None = None
+    """Where the machines are. Default: the deployment's."""
     orchestrator: Annotated[str, one_of("gke", "managed-compute", "slurm", "vms")] = "gke"
     compute_type: str | None = None
+    """A machine type or an alias; `stoker shapes` lists them."""
     num_nodes: Positive | None = None
+    """For GPUs and CPUs."""
     topology: str | None = None
+    """A TPU slice's shape, such as 2x2x4."""
     num_slices: Positive | None = None
     dynamic_slicing: Annotated[str, one_of("auto", "true", "false")] = "auto"
     capacity: Annotated[list[Capacity], BeforeValidator(as_list), Field(max_length=20)] = []
+    """One option, or a list that is tried in order."""
     cluster: Cluster = Cluster()
     network: Network = Network()
     nodes: Nodes = Nodes()
@@ -170,6 +180,7 @@ class Request(Section):
     limits: Limits = Limits()
     retries: Retries = Retries()
     keep_on_failure: Seconds | None = None
+    """For how long a failed job's machines are held for debugging."""
     keep_warm: Seconds | None = None
     """For how long the job's healthy pools wait for another job of the same shape and trust."""
     preemptible: bool = False
@@ -194,6 +205,9 @@ class Request(Section):
         if self.cluster.node_pools and (self.capacity or not self.cluster.name):
             fix = "names pools that exist, so it needs cluster.name and no capacity; remove one"
             raise FieldError("cluster", fix, below="node_pools")
+        if self.workload.restart_on_exit_codes and not self.retries.workload:
+            fix = "needs retries.workload of 1 or more; add that"
+            raise FieldError("workload", fix, below="restart_on_exit_codes")
         existing = (self.cluster.name and not self.cluster.standing) or self.cluster.login_node
         if not self.capacity and not existing:
             raise FieldError(
@@ -205,9 +219,16 @@ class Request(Section):
             raise FieldError("compute_type", "is required; add one, such as a4x-maxgpu-4g-metal")
         return self
 
+    @model_validator(mode="after")
+    def _preemptible_is_outranked(self) -> Self:
+        unranked = self.preemptible and "priority" not in self.model_fields_set
+        return self.model_copy(update={"priority": "very-low"}) if unranked else self
+
     def canonical(self) -> str:
         """JSON that reads back as this request, the same however the request was written."""
         given = self.model_dump(mode="json", exclude_defaults=True)
+        if self.preemptible:
+            given["priority"] = self.priority
         return json.dumps(given, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
 
     def digest(self) -> str:

@@ -1,11 +1,11 @@
 """Mounts and secrets. A request holds references to them, never their contents."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
-from stoker.model.fields import PROJECT, Section, matching, shown
+from stoker.model.fields import PROJECT, FieldError, Section, as_list, matching, shown
 
 Source = Annotated[
     str,
@@ -25,12 +25,18 @@ SecretVersion = Annotated[
         hide=True,
     ),
 ]
+FuseOption = Annotated[
+    str, matching(r"[\w.:=/@+-]{1,256}", "a Cloud Storage FUSE option such as implicit-dirs")
+]
+MOUNT = r"((?:\w+://)?[^:;]+)[:;]([^:;]+)(?:[:;](ro|rw))?(?:;options=([^;]+))?"
 
 
 class Mount(Section):
     source: Source
     path: MountPath
     read_only: bool = True
+    options: Annotated[list[FuseOption], BeforeValidator(as_list)] = []
+    """Cloud Storage FUSE's, for a bucket."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,12 +44,19 @@ class Mount(Section):
         """gcluster's form, with colons or semicolons."""
         if not isinstance(given, str):
             return given
-        match = re.fullmatch(r"((?:\w+://)?[^:;]+)[:;]([^:;]+)(?:[:;](ro|rw))?", given.strip())
+        match = re.fullmatch(MOUNT, given.strip())
         if not match:
             raise ValueError(
-                f"{shown(given)} is not SOURCE:PATH[:ro|rw], such as gs://bucket:/data"
+                f"{shown(given)} is not SOURCE:PATH[:ro|rw][;options=A,B], such as gs://bucket:/data"
             )
-        return {"source": match[1], "path": match[2], "read_only": match[3] != "rw"}
+        mount = {"source": match[1], "path": match[2], "read_only": match[3] != "rw"}
+        return mount | {"options": match[4].split(",") if match[4] else []}
+
+    @model_validator(mode="after")
+    def _options_are_a_buckets(self) -> Self:
+        if self.options and not self.source.startswith("gs://"):
+            raise FieldError("options", "apply only to a gs:// source; remove them")
+        return self
 
 
 def secret_version(reference: str, project: str) -> str:

@@ -1,9 +1,8 @@
 """What a job runs."""
 
-import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from stoker.model.fields import (
     BucketPath,
@@ -13,51 +12,43 @@ from stoker.model.fields import (
     Seconds,
     Section,
     as_list,
-    shown,
+    matching,
 )
 from stoker.model.launcher import Launcher
 from stoker.model.manifests import Objects
 from stoker.model.pathways import Pathways
-from stoker.model.storage import Mount, SecretVersion
+from stoker.model.storage import Mount, MountPath, SecretVersion
+from stoker.model.variables import Text, Variables, variable_name
 
-LONGEST_TEXT = 120 * 1024
-"""Linux refuses to start a program with an argument or a variable of 128 KiB."""
+_LABEL_PART = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
+LabelKey = Annotated[
+    str, matching(rf"(?:[a-z0-9.-]{{1,253}}/)?{_LABEL_PART}", "the name of a node label")
+]
+LabelValue = Annotated[str, matching(_LABEL_PART, "the value of a node label")]
+LabelValues = Annotated[list[LabelValue], BeforeValidator(as_list), Field(min_length=1)]
+ExitCode = Annotated[int, Field(ge=1, le=255)]
 
-
-def _fits_a_process(text: str) -> str:
-    size = len(text.encode())
-    if size > LONGEST_TEXT:
-        raise ValueError(
-            f"is {size:,} bytes and the limit is {LONGEST_TEXT // 1024} KiB; "
-            "move it into a file in the image or a bucket"
-        )
-    return str(text)
-
-
-def variable_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,252}", name):
-        raise FieldError(name, f"{shown(name)} is not a variable name; use letters, digits and _")
-    if name.startswith("STOKER_"):
-        raise FieldError(name, "Stoker sets the STOKER_ variables itself; choose another name")
-    return name
-
-
-Text = Annotated[str, AfterValidator(_fits_a_process)]
-
-
-_PROGRAMS = ("command", "recipe", "manifest", "batch_script")
+PROGRAMS = ("command", "recipe", "manifest", "batch_script")
 
 
 class Workload(Section):
     image: Image | None = None
     command: Text | None = None
+    """Run by bash, once on each node."""
     recipe: str | None = None
+    """In place of a command: one of Stoker's own, such as nccl."""
     options: dict[str, str] = {}
-    env: dict[str, Text] = {}
+    """The recipe's own."""
+    env: Variables = {}
+    """Variables for the command."""
     checkpoints: BucketPath | None = None
+    """Exported as STOKER_CHECKPOINT_DIR, and never deleted."""
     service_account: KubernetesName | None = None
+    """The pods' Kubernetes service account."""
     grace_period: Seconds = 30
+    """Between SIGTERM and SIGKILL."""
     manifest: Objects | None = None
+    """In place of a command: your own JobSet or Job, or the path of its file."""
     mounts: Annotated[list[Mount], BeforeValidator(as_list), Field(max_length=64)] = []
     secrets: dict[str, SecretVersion] = {}
     """Variable to the secret that it is set from."""
@@ -68,15 +59,25 @@ class Workload(Section):
     """Paths on the nodes that are copied to the evidence bucket before the machines go."""
     batch_script: Text | None = None
     """For Slurm: the user's own script, in place of command."""
+    restart_on_exit_codes: Annotated[list[ExitCode], BeforeValidator(as_list)] = []
+    """Only these codes get one of `retries.workload`. Default: any."""
+    verbose: bool = False
+    """Turns on the debug logs of the TPU runtime or of NCCL."""
+    node_constraints: Annotated[dict[LabelKey, LabelValues], Field(max_length=32)] = {}
+    """Labels that an existing cluster's nodes must have, each with the values that will do."""
+    scheduler: KubernetesName | None = None
+    """A scheduler that an existing cluster runs, in place of the default one."""
+    checkpoint_ramdisk: MountPath | None = None
+    """Where the RAM disk of an existing cluster's multi-tier checkpointing is mounted."""
 
-    @field_validator("env", "secrets")
+    @field_validator("secrets")
     @classmethod
-    def _variable_names(cls, env: dict[str, str]) -> dict[str, str]:
-        return {variable_name(name): value for name, value in env.items()}
+    def _variable_names(cls, secrets: dict[str, str]) -> dict[str, str]:
+        return {variable_name(name): value for name, value in secrets.items()}
 
     @model_validator(mode="after")
     def _one_thing_to_run(self) -> Self:
-        given = [name for name in _PROGRAMS if getattr(self, name) is not None]
+        given = [name for name in PROGRAMS if getattr(self, name) is not None]
         if len(given) > 1:
             raise FieldError(given[1], f"cannot go with {given[0]}; keep one")
         if self.grace_period > 3600:
@@ -88,6 +89,7 @@ class Workload(Section):
         if both := sorted(self.env.keys() & self.secrets.keys()):
             raise FieldError("secrets", f"{both[0]} is in env too; keep one")
         paths = [mount.path.rstrip("/") for mount in self.mounts]
+        paths += [self.checkpoint_ramdisk.rstrip("/")] if self.checkpoint_ramdisk else []
         if twice := [path for path in paths if paths.count(path) > 1]:
             raise FieldError("mounts", f"two are at {twice[0]}; move one")
         return self
@@ -95,4 +97,4 @@ class Workload(Section):
     @property
     def runs_something(self) -> bool:
         headless = self.pathways and self.pathways.headless
-        return bool(headless or any(str(getattr(self, name) or "").strip() for name in _PROGRAMS))
+        return bool(headless or any(str(getattr(self, name) or "").strip() for name in PROGRAMS))

@@ -38,9 +38,23 @@ def mistakes(family: Family) -> Iterator[str]:
         yield from cluster.mistakes(context)
     if own := manifest.own_manifest(request):
         yield from manifest.mistakes(context, own)
+    yield from _on_existing_machines(context)
     yield from _queue(context)
     yield from pathways.mistakes(context)
     yield from family.mistakes()
+
+
+def _on_existing_machines(context: Context) -> Iterator[str]:
+    """Elsewhere the pods would never start, while new machines stood idle for them."""
+    workload = context.request.workload
+    if workload.node_constraints and not context.shared:
+        yield (
+            "workload.node_constraints: chooses among an existing cluster's nodes, and with "
+            "capacity the job makes its own; remove one of them"
+        )
+    for key in ("scheduler", "checkpoint_ramdisk"):
+        if getattr(workload, key) and context.own_cluster:
+            yield f"workload.{key}: needs a cluster that is set up for it; name one, or remove it"
 
 
 def _capacity(context: Context) -> Iterator[str]:

@@ -29,6 +29,8 @@ _SET_IN_THE_MANIFEST = (
     "service_account",
     "image_pull_secrets",
     "pathways",
+    "scheduler",
+    "checkpoint_ramdisk",
 )
 
 

@@ -18,6 +18,12 @@ DEADLINE_MARGIN = 300
 """Stoker stops a run at its limit. The kubelet does so this much later, in case Stoker is down."""
 
 _INDEX = "metadata.annotations['batch.kubernetes.io/job-completion-index']"
+_TPU_DEBUG = {
+    "TPU_STDERR_LOG_LEVEL": "0",
+    "TPU_MIN_LOG_LEVEL": "0",
+    "TF_CPP_MIN_LOG_LEVEL": "0",
+    "TPU_VMODULE": "real_program_continuator=1",
+}
 
 
 def labels(context: Context, launch: Launch) -> dict[str, str]:
@@ -53,6 +59,8 @@ def on_accelerators(family: Family, launch: Launch, wiring: Wiring, container: J
         wiring.pod,
         {"containers": [container]},
     )
+    if launch.role == WORKLOAD:
+        spec = _as_asked(family.context, spec)
     if check:
         checker = merged(
             command_container(DEVICE_CHECK, check.image or launch.image, check.command),
@@ -64,6 +72,19 @@ def on_accelerators(family: Family, launch: Launch, wiring: Wiring, container: J
     return merged(
         bare(family.context, launch), {"metadata": {"annotations": annotations}, "spec": spec}
     )
+
+
+def _as_asked(context: Context, spec: Json) -> Json:
+    scheduler, ramdisk = context.request.workload.scheduler, storage.ramdisk(context)
+    spec = spec | {"containers": [merged(spec["containers"][0], ramdisk.container)]}
+    return merged(spec, ramdisk.pod, {"schedulerName": scheduler} if scheduler else {})
+
+
+def debug_variables(context: Context) -> dict[str, str]:
+    """What `workload.verbose` sets."""
+    if not (context.request.workload.verbose and context.machine.accelerators):
+        return {}
+    return _TPU_DEBUG if context.machine.wiring == "tpu" else {"NCCL_DEBUG": "INFO"}
 
 
 def bare(context: Context, launch: Launch) -> Json:
@@ -96,11 +117,13 @@ def requirements(context: Context, launch: Launch) -> list[Json]:
     """Pins the pods to the nodes that were validated."""
     pools = [pool.name for pool in launch.pools] if launch.among is None else list(launch.among)
     unfit = sorted(n for n, pool in context.situation.placement.left_out.items() if pool in pools)
+    asked = context.request.workload.node_constraints if launch.role == WORKLOAD else {}
     return [
         {"key": key, "operator": operator, "values": values}
         for key, operator, values in (
             (POOL_LABEL, "In", pools),
             ("kubernetes.io/hostname", "NotIn", unfit),
+            *((label, "In", values) for label, values in asked.items()),
         )
         if values
     ]

@@ -46,7 +46,7 @@ def _workload(context: Context) -> Iterator[str]:
     request, policy = context.request, context.deployment.policy
     workload = request.workload
     images = {"workload.image": workload.image, "checks.probe_image": request.checks.probe_image}
-    for key in ("proxy_image", "server_image", "worker_image"):
+    for key in ("proxy_image", "server_image", "worker_image", "sidecar_image"):
         images[f"workload.pathways.{key}"] = getattr(workload.pathways, key, None)
     for field, image in images.items():
         yield from _image(field, image, policy.image_registries) if image else ()

@@ -11,6 +11,7 @@ from stoker.plan.family import Wiring
 
 _SECRETS_FOLDER = "/var/run/stoker/secrets"
 """The shell that starts the command reads them from here."""
+_CHECKPOINTING = "highScaleCheckpointingConfig"
 _FUSE_ANNOTATIONS = {
     "gke-gcsfuse/volumes": "true",
     # No limit, or the sidecar throttles the job's reads.
@@ -25,6 +26,8 @@ def cluster(context: Context) -> Json:
     standing, wanted = context.request.cluster.standing, {}
     if standing or _uses_fuse(context):
         wanted["addonsConfig"] = {"gcsFuseCsiDriverConfig": {"enabled": True}}
+    if context.request.workload.checkpoint_ramdisk:
+        wanted.setdefault("addonsConfig", {})[_CHECKPOINTING] = {"enabled": True}
     secrets = standing or context.request.workload.secrets
     return wanted | ({"secretManagerConfig": {"enabled": True}} if secrets else {})
 
@@ -38,6 +41,20 @@ def unsuitable(context: Context, site: Site) -> Iterator[str]:
         yield "its FUSE driver is off; update it with --update-addons=GcsFuseCsiDriver=ENABLED"
     if secrets and "secretManagerConfig" not in site.features:
         yield "its Secret Manager add-on is off; update it with --enable-secret-manager"
+    if context.request.workload.checkpoint_ramdisk and _CHECKPOINTING not in site.features:
+        yield (
+            "its multi-tier checkpointing is off; update it with "
+            "--update-addons=HighScaleCheckpointing=ENABLED and add a CheckpointConfiguration"
+        )
+
+
+def ramdisk(context: Context) -> Wiring:
+    """For the containers that hold the accelerators. The cluster's driver sizes it."""
+    if not (path := context.request.workload.checkpoint_ramdisk):
+        return Wiring()
+    volume = {"name": "ramdisk", "csi": {"driver": "multitier-checkpoint.csi.storage.gke.io"}}
+    mount = {"name": "ramdisk", "mountPath": path}
+    return Wiring(pod={"volumes": [volume]}, container={"volumeMounts": [mount]})
 
 
 def wiring(context: Context, name: str, *, host_network: bool) -> Wiring:
@@ -80,7 +97,8 @@ def _volume(mount: Mount, host_network: bool) -> Json:
     if scheme != "gs":
         return {"persistentVolumeClaim": {"claimName": address, "readOnly": mount.read_only}}
     folder = f",only-dir={rest.strip('/')}" * bool(rest.strip("/"))
-    attributes = {"bucketName": first, "mountOptions": f"implicit-dirs{folder}"}
+    options = ",".join(dict.fromkeys(["implicit-dirs", *mount.options]))
+    attributes = {"bucketName": first, "mountOptions": options + folder}
     if host_network:
         # Otherwise the driver would use the node's identity.
         attributes["hostNetworkPodKSA"] = "true"

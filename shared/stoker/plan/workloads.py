@@ -1,7 +1,7 @@
 """The user's run, in whichever form the request gives it."""
 
 from stoker.model.job import WORKLOAD, Tier
-from stoker.plan import jobset, manifest
+from stoker.plan import jobset, manifest, pods
 from stoker.plan.family import Family, Launch
 from stoker.plan.parts import Kinds, Resource, Workload
 from stoker.plan.recipes import Program, program
@@ -27,7 +27,7 @@ def workload(family: Family) -> Workload:
         command=chosen.command,
         # A pod's clock also runs while it pulls its image and waits for the others.
         deadline_seconds=context.run_seconds + request.limits.start,
-        env=asked.env | checkpoints,
+        env=pods.debug_variables(context) | asked.env | checkpoints,
         grace_seconds=asked.grace_period,
         checked=checks_in_admission(family),
     )

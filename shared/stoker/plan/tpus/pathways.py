@@ -9,7 +9,7 @@ from stoker.model.addresses import Json
 from stoker.model.job import Tier
 from stoker.model.pathways import Pathways
 from stoker.model.site import Site
-from stoker.plan import jobset, pods
+from stoker.plan import jobset, pods, storage
 from stoker.plan.context import Context
 from stoker.plan.family import POOL_LABEL, Family, Launch
 from stoker.plan.parts import Kinds, Resource, Workload, merged
@@ -28,6 +28,7 @@ _IDENTITY = {
     "REPLICATED_JOB_NAME": "metadata.annotations['jobset.sigs.k8s.io/replicatedjob-name']",
 }
 _MANAGER = "--resource_manager_address=$(PATHWAYS_HEAD):29001"
+_SHARED_TMP = {"volumeMounts": [{"name": "shared-tmp", "mountPath": "/tmp"}]}
 
 
 def mistakes(context: Context) -> Iterator[str]:
@@ -132,12 +133,12 @@ def _head(family: Family, launch: Launch, settings: Pathways) -> Json:
 
 def _proxy(settings: Pathways) -> Json:
     elastic = [f"--num_elastic_slices={settings.elastic_slices}"] * bool(settings.elastic_slices)
+    sidecar = ["--sidecar_name=external"] * bool(settings.sidecar_image)
     image = settings.proxy_image or f"{_IMAGES}/proxy_server:latest"
-    server = _server(
-        "pathways-proxy", image, [29000], settings, [_MANAGER, *elastic], settings.proxy_args
-    )
+    own = [_MANAGER, *elastic, *sidecar]
+    server = _server("pathways-proxy", image, [29000], settings, own, settings.proxy_args)
     return server | {
-        "env": pods.variables({}, {"PATHWAYS_HEAD": _COORDINATOR}),
+        "env": _variables(settings.proxy_env, {"PATHWAYS_HEAD": _COORDINATOR}),
         **_limits("16", "100G"),
     }
 
@@ -153,8 +154,9 @@ def _manager(context: Context, settings: Pathways) -> Json:
     server = _server(
         "pathways-rm", image, [29001, 29002], settings, arguments, settings.server_args
     )
-    env = pods.variables(
-        {"TPU_SKIP_MDS_QUERY": "true"}, {"HOST_ADDRESS": _COORDINATOR, **_IDENTITY}
+    env = _variables(
+        {"TPU_SKIP_MDS_QUERY": "true"} | settings.server_env,
+        {"HOST_ADDRESS": _COORDINATOR, **_IDENTITY},
     )
     return server | {"env": env, **_limits("8", "32G")}
 
@@ -170,11 +172,16 @@ def _workers(family: Family, launch: Launch, settings: Pathways) -> Json:
         "MEGASCALE_SLICE_ID": pods.jobset_label("job-index"),
     }
     values = {"XCLOUD_ENVIRONMENT": "GCP", "MEGASCALE_GRPC_ENABLE_XOR_TRACER": "false"}
+    values |= pods.debug_variables(family.context) | settings.worker_env
     image = settings.worker_image or settings.server_image or f"{_IMAGES}/server:latest"
     ports = [29005, 29006, 8471, 8080]
     server = _server("pathways-worker", image, ports, settings, [_MANAGER], settings.worker_args)
-    container = merged(server, {"env": pods.variables(values, fields)}, wiring.container)
+    container = merged(server, {"env": _variables(values, fields)}, wiring.container)
+    if settings.sidecar_image:
+        container = merged(container, _SHARED_TMP)
     template = pods.on_accelerators(family, launch, wiring, container)
+    if settings.sidecar_image:
+        template = merged(template, {"spec": _colocated_python(family, settings.sidecar_image)})
     restarts = settings.max_slice_restarts if settings.elastic_slices else 4
     job = merged(
         jobset.indexed_job(size, merged(template, {"spec": {"restartPolicy": "OnFailure"}})),
@@ -182,6 +189,25 @@ def _workers(family: Family, launch: Launch, settings: Pathways) -> Json:
     )
     exclusive = {"metadata": {"annotations": {jobset.EXCLUSIVE: POOL_LABEL}}}
     return merged(job, exclusive) if wiring.exclusive else job
+
+
+def _colocated_python(family: Family, image: str) -> Json:
+    """The worker reaches it on port 50051, and they exchange files in /tmp."""
+    sidecar = {
+        "name": "colocated-python-sidecar",
+        "image": image,
+        "restartPolicy": "Always",
+        "env": pods.variables({"GRPC_SERVER_ADDRESS": "0.0.0.0:50051"}),
+        "ports": [{"containerPort": 50051}],
+    }
+    return {
+        "initContainers": [merged(sidecar, _SHARED_TMP, storage.ramdisk(family.context).container)],
+        "volumes": [{"name": "shared-tmp", "emptyDir": {}}],
+    }
+
+
+def _variables(values: dict[str, str], fields: dict[str, str]) -> list[Json]:
+    return pods.variables(values, {name: at for name, at in fields.items() if name not in values})
 
 
 def _server(
