@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from stoker.model.job import CheckResult, Waiting
+from stoker.model.usage import Split
 from stoker.reports.page import render
 from tests.reports import browser
 from tests.reports.samples import MARKUP, ONE_ATTEMPT, START, Series, closed_job, regression
@@ -72,8 +73,10 @@ def test_a_regression_says_since_when_what_changed_and_how_to_accept_it():
 
 
 def test_time_on_accelerators_is_split_and_priced():
-    text = words(render("p", [closed_job(rate=50)], [], NOW))
-    assert "set-up 18.0 (25%) workload 48.0 (67%) teardown 6.0 (8%)" in text
+    job = closed_job(rate=50)
+    job.usage.split = Split(cloud=18, checks=5.3, workload=48, lag=0.7)
+    text = words(render("p", [job], [], NOW))
+    assert "cloud 18.0 (25%) checks 5.3 (7%) workload 48.0 (67%) Stoker&#39;s lag 0.7 (1%)" in text
     assert "Cost $900" in text
 
 
@@ -83,11 +86,11 @@ def test_there_is_no_cost_without_a_rate():
     assert "Cost $900 without 1 unpriced job" in mixed
 
 
-def test_only_metered_time_counts():
+def test_a_record_without_a_split_shows_its_workload_and_the_rest_of_its_metered_time():
     job = closed_job()
     job.usage.accelerator_hours = 60
     text = words(render("p", [job], [], NOW))
-    assert "set-up 9.0 (15%) workload 48.0 (80%) teardown 3.0 (5%)" in text
+    assert "cloud 12.0 (20%) workload 48.0 (80%)" in text
 
 
 def test_simulated_runs_are_labelled_and_kept_apart():

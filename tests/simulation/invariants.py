@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+from stoker.cloud.kind import State
 from stoker.model.job import read_record
 from tests.simulation.world import capacity_of
 
@@ -12,7 +13,7 @@ _ACCELERATORS = {"res-dense": 4, "res-pooled": 8}
 class Invariants:
     def __init__(self, simulation):
         self._simulation, self._starts = simulation, Counter()
-        self.violations = []
+        self.violations, self.handed_over, self._live = [], 0, {}
 
     def on_create(self, thing):
         if thing.job is None or thing.stray:
@@ -52,8 +53,11 @@ class Invariants:
     def on_write(self, path, fields, before):
         if path.startswith("markets/"):
             self._check_claims(fields)
+        if path.startswith("jobs/"):
+            self._follow_ledger(fields)
         if not path.startswith("jobs/") or before is None:
             return
+        self._check_giving_way(fields)
         if before["cancelled_at"] and not fields["cancelled_at"]:
             self._violated("a cancel is permanent", f"{path} lost it")
         if before["extended"].keys() - fields["extended"].keys():
@@ -67,10 +71,15 @@ class Invariants:
                 if thing.job == fields["id"] and not thing.stray:
                     self._violated("closed means gone", f"{thing.name} outlived its job")
 
+    def on_commit(self):
+        owners = Counter(name for names in self._live.values() for name in names)
+        for name in [name for name, count in owners.items() if count > 1]:
+            self._violated("one owner", f"{name} is in two ledgers")
+
     def at_end(self):
         simulation = self._simulation
         records = {job.id: job for job in simulation.jobs()}
-        accepted = {id for id, job in records.items() if job.outcome != "rejected"}
+        accepted = {id for id, job in records.items() if job.outcome != "rejected" and not job.warm}
         if accepted != simulation.orders.keys():
             self._violated("one request, one job", f"the jobs are {sorted(records)}")
         for job in records.values():
@@ -87,6 +96,29 @@ class Invariants:
                 self._violated("claims end", json.dumps(market, default=str))
         for error in simulation.crashes:
             self._violated("no function crashes", error)
+
+    def _follow_ledger(self, fields):
+        """The ledger, not the label, names the owner. A new one must prove the machines itself."""
+        id, orders = fields["id"], self._simulation.orders
+        live = [entry for entry in json.loads(fields["ledger"]) if entry["state"] != "gone"]
+        self._live[id] = {entry["name"] for entry in live}
+        for entry in live:
+            thing = self._simulation.world.things.get(entry["name"])
+            if "origin" not in entry or not thing or thing.job in (None, id):
+                continue
+            thing.job, thing.inspected, thing.probed = id, False, False
+            if thing.state is not State.READY:
+                self._violated("only what is healthy", f"{thing.name} passed on {thing.state}")
+            if id in orders:
+                self.handed_over += thing.is_machines
+                if orders[id].account != orders[entry["origin"]["job"]].account:
+                    self._violated("same trust", f"{thing.name} passed to {id}")
+
+    def _check_giving_way(self, fields):
+        if other := (fields["ending"] or {}).get("gave_way_to"):
+            own, higher = (self._simulation.orders[id] for id in (fields["id"], other))
+            if not own.changes.get("preemptible") or own.priority >= higher.priority:
+                self._violated("only backfill gives way", f"{fields['id']} did to {other}")
 
     def _check_claims(self, market):
         held = Counter()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from stoker.model.request import PRIORITIES
+
 PROJECT, ZONE = "example-project", "us-central1-b"
 SHARED_CLUSTER = f"projects/{PROJECT}/locations/us-central1/clusters/shared"
 
@@ -60,6 +62,14 @@ class Order:
     @property
     def probed(self):
         return REQUESTS[self.kind]["compute_type"] == _A4X_MAX["compute_type"]
+
+    @property
+    def priority(self):
+        return PRIORITIES[self.changes.get("priority", "medium")]
+
+    @property
+    def account(self):
+        return self.changes.get("workload", {}).get("service_account")
 
     def request(self, name):
         short = {"limits": {"wait": "2h", "run": "10m"}, "checks": {"timeout": "20s"}}

@@ -49,6 +49,9 @@ def random_schedule(seed):
     dice = random.Random(seed)
     rivals = dice.sample(sorted(REQUESTS), dice.choice([1, 2]))
     orders = [_order(dice, dice.choice(rivals)) for _ in range(dice.choice([2, 2, 3]))]
+    if dice.random() < 0.5:
+        for order in orders:
+            _share(dice, order)
     simulation = Simulation(orders, Storm(dice), seed=seed)
     _plant_look_alikes(simulation, dice)
     if dice.random() < 0.15:
@@ -75,6 +78,22 @@ def _order(dice, kind):
     if dice.random() < 0.15:
         order.changes["keep_on_failure"] = "3m"
     return order
+
+
+def _share(dice, order):
+    """Warm pools, backfill, a benchmark's cells, and now and then a job of another trust."""
+    request, changes = REQUESTS[order.kind], order.changes
+    changes["priority"] = dice.choice(["low", "medium", "high"])
+    order.run_seconds = dice.choice([1.5, 20])
+    order.submitted_after = dice.uniform(0, dice.choice([6, 40]))
+    if request.get("orchestrator") != "vms" and dice.random() < 0.7:
+        changes["keep_warm"] = dice.choice(["10s", "5m"])
+        if dice.random() < 0.3:
+            changes["metrics"] = {"benchmark": "nightly"}
+    if "reservation" in request["capacity"] and dice.random() < 0.5:
+        changes["preemptible"] = True
+    if "orchestrator" not in request and dice.random() < 0.15:
+        changes["workload"] = request["workload"] | {"service_account": "other"}
 
 
 def _plant_look_alikes(simulation, dice):

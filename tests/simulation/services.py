@@ -11,9 +11,10 @@ _COMPARISONS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">=": op
 
 
 class Database:
-    def __init__(self, on_write):
+    def __init__(self, on_write, on_commit):
         self.fields, self._stored = {}, {}
         self._versions, self._on_write = count(1), on_write
+        self._on_commit = on_commit
 
     def read(self, path):
         data, version = self._stored.get(path, (None, None))
@@ -24,7 +25,9 @@ class Database:
             _, version = self._stored.get(write.path, (None, None))
             if version != (write.over.update_time if write.over else None):
                 raise Conflict(write.path)
-        return [self.put(write.path, write.fields) for write in writes][:1].pop()
+        versions = [self.put(write.path, write.fields) for write in writes]
+        self._on_commit()
+        return versions[0]
 
     def put(self, path, fields):
         before, version = self.fields.pop(path, None), next(self._versions)
@@ -57,7 +60,8 @@ class Documents:
         return self._call(f"read {path}", lambda: self._database.read(path))
 
     def commit(self, *writes):
-        return self._call(f"commit {writes[0].path}", lambda: self._database.commit(writes))
+        what = f"commit {' and '.join(write.path for write in writes)}"
+        return self._call(what, lambda: self._database.commit(writes))
 
     def put(self, path, fields):
         self._call(f"put {path}", lambda: self._database.put(path, fields))

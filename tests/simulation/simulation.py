@@ -73,7 +73,7 @@ class Simulation:
     ):
         self.agenda, self.dice = Agenda(), random.Random(seed)
         self.world, self.invariants = World(self.agenda, self.dice), Invariants(self)
-        self.database = services.Database(self.invariants.on_write)
+        self.database = services.Database(self.invariants.on_write, self.invariants.on_commit)
         self.releases = Releases(self.database)
         self.trace, self.crashes, self.foreign, self.orders = [], [], [], {}
         self._weather, self._patience, self._lateness = weather or Calm(), patience, lateness
@@ -191,6 +191,7 @@ class Simulation:
             "stoker.engine.cloud.plan": self.releases.plan,
             "stoker.cloud.reservations.look": kinds.look,
             "stoker.cloud.survey.survey": kinds.survey,
+            "stoker.stages._preflight.look_up": lambda session, wanted: [],
         }.items():
             wired.enter_context(patch(target, stand_in))
         wired.enter_context(patch.multiple(log.logger, handlers=[handler], propagate=False))

@@ -46,7 +46,7 @@ def benchmark(
     with open_stack(stack or StackFlags(), virtual=True) as local:
         say(components(local), progress)
         _fire(local, benchmarks, firings, faults_from, progress)
-        jobs = [read_record(record) for record in local.witness.records.values()]
+        jobs = [read_record(each) for each in local.witness.records.values() if not each["warm"]]
         history, leftovers = History(local.client.store.documents), local.leftovers()
         runs = [run for each in benchmarks for run in history.named(each.name)]
         say(f"\n{as_tables(runs)}\n\nLeftovers: {', '.join(leftovers) or 'none'}", progress)

@@ -6,7 +6,7 @@ from typing import Any
 
 from stoker.cloud import networks
 from stoker.cloud.errors import NotFound, Refused
-from stoker.cloud.kind import Kind, Progress, Seen, State
+from stoker.cloud.kind import Kind, Progress, Seen, State, moment
 from stoker.cloud.session import ONCE
 from stoker.model.addresses import Json, cluster_of
 from stoker.plan.parts import Kinds, Resource
@@ -30,7 +30,7 @@ class _GkeKind(Kind):
             found = self.session.clients.gke.get_operation(
                 name=f"{location}/operations/{operation}", **ONCE
             )
-        return Progress(found.status.name == "DONE", found.error.message)
+        return Progress(found.status.name == "DONE", found.error.message, moment(found.end_time))
 
     def _clusters(self, project: str) -> Iterator[tuple[str, Any]]:
         with self.session.call():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 
 from stoker.cloud.session import Session
@@ -36,6 +37,16 @@ class Progress:
 
     done: bool
     error: str = ""
+    ended_at: datetime | None = None
+
+
+def moment(text: str | None) -> datetime | None:
+    """A time in an API's answer. It only ever refines a figure, so a bad one is no error."""
+    try:
+        found = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return found if found.tzinfo else None
 
 
 class Kind:
@@ -43,6 +54,8 @@ class Kind:
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.maker = session.job_id
+        """The job whose label the resource should bear. Warm pools keep their first job's."""
 
     def observe(self, name: str, planned: Resource | None) -> Seen:
         """`planned` is None in teardown, which has only the ledger."""
@@ -67,4 +80,4 @@ class Kind:
 
     def is_this_jobs(self, labels: Mapping[str, str]) -> bool:
         """For things that users name, since two jobs may then choose the same name."""
-        return self.is_ours(labels) and self.session.job_id in (None, labels.get(JOB_LABEL))
+        return self.is_ours(labels) and self.maker in (None, labels.get(JOB_LABEL))

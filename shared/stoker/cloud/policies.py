@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stoker.cloud.errors import NotFound
-from stoker.cloud.kind import Kind, Progress, Seen, State
+from stoker.cloud.kind import Kind, Progress, Seen, State, moment
 from stoker.cloud.session import ONCE
 from stoker.model.addresses import last_part
 from stoker.plan.parts import Resource
@@ -48,7 +48,7 @@ class WorkloadPolicies(Kind):
             operations = self.session.clients.compute("RegionOperations")
             found = operations.get(**_where(name), operation=operation, **ONCE)
         errors = "; ".join(f"{error.code}: {error.message}" for error in found.error.errors)
-        return Progress(found.status.name == "DONE", errors)
+        return Progress(found.status.name == "DONE", errors, moment(found.end_time))
 
     def marked(self, place: str) -> Iterator[str]:
         with self.session.call():

@@ -7,6 +7,7 @@ from typing import Any
 
 from stoker.catalog.tpus import GENERATIONS
 from stoker.cloud.errors import NotFound
+from stoker.cloud.kind import moment
 from stoker.cloud.session import ONCE, Session
 from stoker.model.addresses import last_part
 from stoker.model.capacity import ANY, ReservationPath
@@ -23,12 +24,20 @@ _UNDECIDED = {
 
 
 @dataclass(frozen=True)
+class Size:
+    machines: int
+    since: datetime | None
+
+
+@dataclass(frozen=True)
 class Offers:
     offers: list[Offer]
     growing: bool = False
     """More is still being delivered."""
     ends: Mapping[str, datetime] = field(default_factory=dict)
     """By name, when each reservation that has an end is deleted, along with its machines."""
+    sizes: Mapping[str, Size] = field(default_factory=dict)
+    """By name, of each whole reservation."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,15 @@ class Unusable(Exception):
 
 def look(session: Session, demand: Demand) -> Offers | NotYet:
     return _Reservations(session, demand).look()
+
+
+def machines_in(session: Session, path: str, per_machine: int) -> int:
+    """Given `projects/OWNER/zones/ZONE/reservations/NAME`."""
+    project, zone, name = path.split("/")[1::2]
+    with session.call():
+        reservations = session.clients.compute("Reservations")
+        found = reservations.get(project=project, zone=zone, reservation=name, **ONCE)
+    return _counts(found, per_machine)[0]
 
 
 class _Reservations:
@@ -111,10 +129,12 @@ class _Reservations:
         return self._combined(found)
 
     def _combined(self, found: list[Offers | NotYet]) -> Offers | NotYet:
-        offers = [offer for each in found if isinstance(each, Offers) for offer in each.offers]
+        there = [each for each in found if isinstance(each, Offers)]
+        offers = [offer for each in there for offer in each.offers]
         pending = [each for each in found if isinstance(each, NotYet)]
-        ends = {n: at for each in found if isinstance(each, Offers) for n, at in each.ends.items()}
-        return Offers(offers, bool(pending), ends) if offers or not pending else pending[0]
+        ends = {name: at for each in there for name, at in each.ends.items()}
+        sizes = {name: size for each in there for name, size in each.sizes.items()}
+        return Offers(offers, bool(pending), ends, sizes) if offers or not pending else pending[0]
 
     def _present(self, reservation: Any) -> Offers | NotYet:
         demand, subject = self._demand, f"reservation {reservation.name}"
@@ -127,12 +147,14 @@ class _Reservations:
         automatic = not reservation.specific_reservation_required
         end = reservation.delete_at_time
         ends = {reservation.name: datetime.fromisoformat(end)} if end else {}
+        size, in_use = _counts(reservation, demand.shape.machine.accelerators)
+        sizes = {reservation.name: Size(size, moment(reservation.creation_timestamp))}
         wants_parts = demand.reservation.block or demand.whole_sub_blocks
         if wants_parts and not automatic and (parts := list(self._parts(path))):
-            return Offers(parts, ends=ends)
+            return Offers(parts, ends=ends, sizes=sizes)
         if demand.reservation.block and automatic:
             raise Unusable(f"capacity: {subject} cannot be targeted by block; name it alone")
-        return Offers([Offer(path, *self._counts(reservation), automatic=automatic)], ends=ends)
+        return Offers([Offer(path, size, in_use, automatic=automatic)], ends=ends, sizes=sizes)
 
     def _parts(self, path: ReservationPath) -> Iterator[Offer]:
         asked = self._demand.reservation
@@ -159,18 +181,6 @@ class _Reservations:
         if self._demand.reservation.sub_block and enough and not health.degraded_infra_count:
             return None
         return f"is degraded ({health.healthy_host_count} of {sub.count} hosts healthy)"
-
-    def _counts(self, reservation: Any) -> tuple[int, int]:
-        if aggregate := reservation.aggregate_reservation:
-            # A TPU reservation counts chips.
-            chips = self._demand.shape.machine.accelerators
-            reserved, in_use = (
-                _chips(aggregate.reserved_resources),
-                _chips(aggregate.in_use_resources),
-            )
-            return reserved // chips, -(-in_use // chips)
-        specific = reservation.specific_reservation
-        return specific.count, specific.in_use_count
 
     def _check(self, reservation: Any, specific: Any, subject: str) -> None:
         if mismatch := self._mismatch(reservation, specific):
@@ -232,6 +242,15 @@ def _named(parts: list[Any], name: str | None, whole: str, what: str) -> list[An
         names = ", ".join(part.name for part in parts[:10]) or "none"
         raise Unusable(f"capacity.reservation: {whole} has no {what} {name}; it has {names}")
     return found
+
+
+def _counts(reservation: Any, chips: int) -> tuple[int, int]:
+    """Its machines, and those in use. A TPU reservation counts chips."""
+    if aggregate := reservation.aggregate_reservation:
+        reserved, in_use = _chips(aggregate.reserved_resources), _chips(aggregate.in_use_resources)
+        return reserved // chips, -(-in_use // chips)
+    specific = reservation.specific_reservation
+    return specific.count, specific.in_use_count
 
 
 def _chips(resources: Any) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum, auto
 from importlib import import_module
 from typing import Protocol
@@ -57,6 +58,8 @@ class Status:
     """The nodes are all there, and one failed the run's own check of its devices."""
     unsettled: bool = False
     """It has failed and some member has yet to end, perhaps on a node not yet known to be lost."""
+    ended_at: datetime | None = None
+    """If it has ended, and the platform says when."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The cloud as a stage sees it: every create goes into the ledger first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -13,7 +13,8 @@ from stoker.cloud.kinds import kind_named
 from stoker.cloud.session import Session
 from stoker.drivers.driver import Driver, driver_for
 from stoker.engine.documents import Conflict, Snapshot, Write
-from stoker.engine.lease import Holding
+from stoker.engine.lease import Contended, Holding
+from stoker.engine.metering import KEEPING
 from stoker.engine.runtime import Runtime
 from stoker.engine.store import StoredMarket
 from stoker.model.addresses import cluster_of
@@ -21,9 +22,9 @@ from stoker.model.fields import RequestError
 from stoker.model.identity import short_hash
 from stoker.model.job import Entry, Job, Phase, Tier
 from stoker.plan.context import Situation
-from stoker.plan.images import pinned
+from stoker.plan.images import with_digests
 from stoker.plan.parts import Demand, Plan, Resource
-from stoker.plan.planner import plan
+from stoker.plan.planner import likeness, plan
 
 LATE_LANDING = timedelta(seconds=60)
 """How long after the lease a create that got no answer is assumed able to take effect."""
@@ -40,15 +41,20 @@ class Cloud:
         self._session = runtime.session(holding.check_time)
         self._session.job_id = holding.job.id
         self._cluster_lease: Snapshot | None = None
+        self.ended_at: datetime | None = None
+        """By the cloud's own account, when the last thing that this look found finished was so."""
 
     def now(self) -> datetime:
         return self._runtime.clock.now()
 
+    def saw_end(self, at: datetime | None) -> None:
+        self.ended_at = max(filter(None, (at, self.ended_at)), default=None)
+
     def plan(self) -> Plan:
         """From the record as it now stands."""
         job = self._job
-        request, deployment = pinned(job.parsed_request(), job.images), self._runtime.deployment
-        planned = plan(request, deployment, Situation.of(job))
+        request, deployment = job.parsed_request(), self._runtime.deployment
+        planned = with_digests(plan(request, deployment, Situation.of(job)), job.images)
         job.scope = planned.scope
         if shape := planned.shape:
             model = request.capacity[job.placement.option].model if request.capacity else ""
@@ -56,6 +62,10 @@ class Cloud:
             job.usage.accelerators, job.usage.hourly_rate = shape.accelerators, shape.nodes * rate
             job.usage.queued = planned.waits_for_nodes
         return planned
+
+    def likeness(self) -> str | None:
+        job = self._job
+        return likeness(job.parsed_request(), self._runtime.deployment, job.placement)
 
     def can_do_without(self, unfit: Mapping[str, str]) -> bool:
         """If enough is left without these nodes or pools, leaves them out of the attempt."""
@@ -73,6 +83,18 @@ class Cloud:
         self._holding.save(*([changed.write()] if changed else []))
         if self._job.cancelled_at and self._job.phase is not Phase.RELEASING:
             raise Cancelled
+
+    def transfer(self, change: Callable[[Job], None], *also: Write) -> None:
+        """Changes the record in one commit with other documents, or raises and changes nothing."""
+        job, before = self._job, self._job.model_copy(deep=True)
+        change(job)
+        try:
+            self._holding.transfer(*also)
+        except Contended:
+            before.take_over(job)
+            for name, value in before:
+                setattr(job, name, value)
+            raise
 
     @property
     def driver(self) -> Driver:
@@ -119,6 +141,13 @@ class Cloud:
                 if job.phase is Phase.RESERVING:
                     self._runtime.wake(job)
 
+    def prompt(self, ids: Sequence[str]) -> None:
+        """Wakes holders that are to give way. In any other phase they look soon enough."""
+        with suppress(CloudError):
+            for job in filter(None, map(self.other_job, ids)):
+                if job.phase is Phase.RUNNING or (job.waiting and job.waiting.step == KEEPING):
+                    self._runtime.wake(job)
+
     def observe(self, resource: Resource) -> Seen:
         if entry := self._job.entry(resource.name):
             return self.follow(entry, resource)
@@ -127,12 +156,14 @@ class Cloud:
     def follow(self, entry: Entry, planned: Resource | None = None) -> Seen:
         """PENDING while its operation runs; then what a read shows."""
         kind = self._kind(entry.kind)
+        kind.maker = entry.origin.job if entry.origin else self._job.id
         if entry.operation:
             with suppress(NotFound):
                 progress = kind.progress(entry.name, entry.operation)
                 if not progress.done:
                     return Seen(State.PENDING)
                 entry.problem = progress.error or None
+                self.saw_end(progress.ended_at)
             entry.operation = None
         seen = kind.observe(entry.name, planned)
         for by_product, name in seen.by_products:

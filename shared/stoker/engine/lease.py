@@ -32,6 +32,7 @@ class Holding:
         self.holder = uuid.uuid4().hex[:16]
         self.until = runtime.clock.now() + LEASE
         self._writes = 0
+        self._in_doubt = False
 
     @classmethod
     def take(cls, runtime: Runtime, stored: Stored) -> Self | None:
@@ -54,8 +55,24 @@ class Holding:
         """Writes the record as it stands and keeps the lease. A cancel or a limit may appear."""
         self._write(lambda: self.job, also)
 
+    def transfer(self, *also: Write) -> None:
+        """Saves a change that is true only if `also` is written too.
+
+        Contended means that nothing was written. After any other error nobody can tell, so this
+        holder writes no more, and the next one reads what stands.
+        """
+        self._in_doubt = True
+        try:
+            self.save(*also)
+        except Contended:
+            self._in_doubt = False
+            raise
+        self._in_doubt = False
+
     def finish(self, settle: Callable[[Job], None]) -> Job:
         """Writes the result and gives the lease up. `settle` runs again if a cancel comes."""
+        if self._in_doubt:
+            raise Unavailable(f"a hand-over by job {self.job.id} may or may not have been written")
 
         def settled() -> Job:
             # Several times faster than a deep copy.
@@ -68,9 +85,10 @@ class Holding:
 
     def _write(self, draft: Callable[[], Job], also: tuple[Write, ...]) -> Job:
         store = self._runtime.store
+        # One name for all tries, so that an early one that lands late is still known as ours.
+        self._writes += 1
         for _ in range(_WRITE_TRIES):
             job = draft()
-            self._writes += 1
             job.writer = f"{self.holder}/{self._writes}"
             try:
                 self._snapshot = store.replace(job, self._snapshot, *also)

@@ -1,11 +1,11 @@
-"""When each of a job's limits runs out, and the meter that two of them read. Pure."""
+"""When each of a job's limits runs out. Pure."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from stoker.model.durations import LONGEST, format_duration
-from stoker.model.job import Job, Tier
+from stoker.model.job import Job
 
 
 class Limit(NamedTuple):
@@ -39,17 +39,6 @@ def machine_limits(job: Job) -> Iterator[Limit]:
 
 def out_of_run_time(job: Job) -> str:
     return f"the workload reached limits.run ({format_duration(job.run_seconds)})"
-
-
-def meter(job: Job, now: datetime) -> None:
-    """Its own machines count from when they are asked for until they are gone."""
-    usage = job.usage
-    if usage.since:
-        hours = (now - usage.since).total_seconds() / 3600
-        usage.accelerator_hours += usage.accelerators * hours
-        usage.cost += usage.hourly_rate * hours
-    held = job.live(Tier.MACHINES) and (usage.since or not usage.queued)
-    usage.since = now if held or job.running_since else None
 
 
 def _time_limit(job: Job) -> Limit:

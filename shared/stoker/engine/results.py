@@ -38,6 +38,8 @@ class Fail:
     """Nothing is wrong with the machines, so another attempt keeps them all."""
     final: bool = False
     """No retry, whatever is left of the budget."""
+    gave_way_to: str | None = None
+    """The job for which a preemptible one is stopped."""
 
 
 Result = Advance | Wait | Fail

@@ -1,5 +1,6 @@
 """Whether a failed attempt gets another, and what the next one takes over. Pure."""
 
+import json
 from datetime import datetime
 
 from stoker.engine.limits import out_of_run_time
@@ -25,6 +26,10 @@ def for_good(reason: str, cause: Cause) -> Ending:
 def ending_of(job: Job, fail: Fail) -> Ending:
     """Spends a retry if there is to be one. The run clock has been stopped."""
     cause, placement = fail.cause, job.placement
+    if fail.gave_way_to and job.run_seconds_used < job.run_seconds:
+        ending = for_good(fail.reason, cause)
+        ending.retry, ending.gave_way_to = True, fail.gave_way_to
+        return ending
     if cause in _INTERRUPTIONS:
         job.false_starts += 1
         cause = Cause.INFRASTRUCTURE if job.false_starts > MOST_FALSE_STARTS else cause
@@ -36,10 +41,12 @@ def ending_of(job: Job, fail: Fail) -> Ending:
     elif cause in _PLATFORMS and not time_left:
         # The cluster's own deadline has stopped it.
         return for_good(out_of_run_time(job), Cause.LIMIT)
-    elif cause not in _RETRIED or fail.final:
+    elif cause not in _RETRIED or fail.final or not _code_allows_restart(job, cause):
         pass
-    elif time_left and job.retries_left.get(cause, 1) > 0:
-        if cause in job.retries_left:
+    elif (free := _inherited_fault(job, fail)) or (
+        time_left and job.retries_left.get(cause, 1) > 0
+    ):
+        if cause in job.retries_left and not free:
             job.retries_left[cause] -= 1
         ending.retry, ending.keep = True, [Tier.SUPPORT, Tier.MACHINES]
         if cause is not Cause.WORKLOAD and not fail.blameless:
@@ -70,6 +77,23 @@ def begin_again(job: Job, ending: Ending, now: datetime) -> None:
     placement.site = placement.narrowing = job.ending = job.reason = job.exit_code = None
     job.runs, job.fixtures, placement.left_out = {}, [], {}
     job.enter(Phase.RESERVING, now)
+
+
+def _code_allows_restart(job: Job, cause: Cause) -> bool:
+    if cause is not Cause.WORKLOAD:
+        return True
+    codes = json.loads(job.request).get("workload", {}).get("restart_on_exit_codes")
+    return not codes or job.exit_code in codes
+
+
+def _inherited_fault(job: Job, fail: Fail) -> bool:
+    """Warm pools that turn out to be bad are replaced, and cost the job none of its retries."""
+    untried = job.phase in (Phase.PROVISIONING, Phase.VALIDATING)
+    if not untried or fail.blameless or fail.cause not in _PLATFORMS:
+        return False
+    machines = job.live(Tier.MACHINES)
+    blamed = [entry for entry in machines if last_part(entry.name) in fail.suspects] or machines
+    return bool(blamed) and all(entry.origin for entry in blamed)
 
 
 def _condemn(job: Job, fail: Fail) -> None:

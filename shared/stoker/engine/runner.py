@@ -7,6 +7,7 @@ from datetime import timedelta
 from stoker.cloud.errors import TRANSIENT, CloudError, Denied, NoCapacity, NotFound, OutOfTime
 from stoker.engine import log
 from stoker.engine.cloud import Cancelled, Cloud
+from stoker.engine.giving_way import giving_way
 from stoker.engine.lease import LEASE, Contended, Holding, LeaseLost
 from stoker.engine.push import Message
 from stoker.engine.results import Fail, Result, Wait
@@ -55,7 +56,7 @@ def run(stage: Stage, runtime: Runtime, event: Event) -> None:
     cloud = Cloud(runtime, holding)
     try:
         result = _decide(stage, holding.job, cloud)
-        job = holding.finish(lambda job: settle(job, result, runtime.clock.now()))
+        job = holding.finish(lambda job: settle(job, result, cloud.now(), cloud.ended_at))
     except LeaseLost:
         log.warning("the lease ran out and another invocation took over", holding.job)
         return
@@ -76,7 +77,7 @@ def _decide(stage: Stage, job: Job, cloud: Cloud) -> Result:
         return stopped
     crashes, job.crashes = job.crashes, 0
     try:
-        return stage.decide(job, Plan() if job.phase in _MUST_FINISH else cloud.plan(), cloud)
+        return _look(stage, job, cloud)
     except (OutOfTime, Cancelled):
         return _same_wait(job, cloud, at_once=True)
     except Contended:
@@ -96,6 +97,16 @@ def _decide(stage: Stage, job: Job, cloud: Cloud) -> Result:
         if job.crashes >= MOST_CRASHES and job.phase not in _MUST_FINISH:
             return Fail(f"Stoker itself failed while {job.phase}: {error!r}", Cause.SETUP)
         return _same_wait(job, cloud, f"another try after an error in Stoker: {error!r}")
+
+
+def _look(stage: Stage, job: Job, cloud: Cloud) -> Result:
+    if job.phase in _MUST_FINISH:
+        return stage.decide(job, Plan(), cloud)
+    if job.phase is not Phase.RUNNING:
+        return giving_way(job, cloud) or stage.decide(job, cloud.plan(), cloud)
+    # A workload that has just ended is not run again.
+    result = stage.decide(job, cloud.plan(), cloud)
+    return (isinstance(result, Wait) and giving_way(job, cloud)) or result
 
 
 def _same_wait(job: Job, cloud: Cloud, reason: str = "", *, at_once: bool = False) -> Wait:
@@ -125,7 +136,7 @@ def _try_again_soon(runtime: Runtime, job: Job, event: Event) -> None:
 
 
 def _tell(before: Job, job: Job) -> None:
-    if job.phase is not before.phase and job.phase is Phase.CLOSED:
+    if job.phase is not before.phase and job.phase is Phase.CLOSED and not job.warm:
         log.info(f"{job.outcome}: {job.reason}", job, event="job-closed", outcome=job.outcome)
     elif job.phase is not before.phase:
         log.info(f"now {job.phase}" + f": {job.reason}" * bool(job.reason), job)

@@ -2,7 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from stoker.engine.limits import first_limit, meter
+from stoker.engine.limits import first_limit
+from stoker.engine.metering import meter
 from stoker.engine.results import Advance, Fail, Result, Wait
 from stoker.engine.retries import LONGEST_REASON, begin_again, ending_of, for_good
 from stoker.model.durations import format_duration
@@ -32,10 +33,10 @@ def interruption(job: Job, now: datetime) -> Fail | None:
     return Fail(limit.reason, Cause.LIMIT) if now >= limit.at else None
 
 
-def settle(job: Job, result: Result, now: datetime) -> None:
+def settle(job: Job, result: Result, now: datetime, ended_at: datetime | None = None) -> None:
     job.seq += 1
     job.due_at = now
-    meter(job, now)
+    meter(job, now, result, ended_at)
     if isinstance(result, Wait):
         _wait(job, result, now)
         overdue = job.phase in _FORWARD and result.deadline is not None and now >= result.deadline
@@ -101,6 +102,10 @@ def _leave_releasing(job: Job, now: datetime) -> None:
     assert ending
     if not ending.retry:
         job.outcome, job.open, job.closed_at = ending.outcome, False, now
+        job.line = job.offers = None
         job.enter(Phase.CLOSED, now)
+        if job.warm:
+            # No request made it, so nobody is told of its end.
+            job.due_at = None
     elif not job.cancelled_at:
         begin_again(job, ending, now)

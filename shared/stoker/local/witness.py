@@ -38,13 +38,16 @@ class Witnessed:
         self._documents, self._witness = documents, witness
 
     def commit(self, *writes: Write) -> Any:
-        first = writes[0]
-        if not (first.path.startswith(f"{JOBS}/") and first.fields):
-            return self._documents.commit(*writes)
-        old = first.over.fields if first.over else None
-        self._witness.before_write(first.fields, old)
+        records = [
+            (write.fields, write.over.fields if write.over else None)
+            for write in writes
+            if write.path.startswith(f"{JOBS}/") and write.fields
+        ]
+        for new, old in records[:1]:
+            self._witness.before_write(new, old)
         update_time = self._documents.commit(*writes)
-        self._witness.saw(first.fields, old)
+        for new, old in reversed(records):
+            self._witness.saw(new, old)
         return update_time
 
     def read(self, path: str) -> Snapshot | None:

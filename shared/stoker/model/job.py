@@ -10,6 +10,7 @@ from stoker.model.footprint import Footprint
 from stoker.model.narrowing import Narrowing
 from stoker.model.record import Record as Record
 from stoker.model.request import Request
+from stoker.model.usage import Usage as Usage
 
 FORMAT = 1
 """Rises when an older release could no longer handle a record correctly."""
@@ -64,6 +65,13 @@ class Tier(StrEnum):
     """Google makes and deletes it along with something else; it is only read back."""
 
 
+class Origin(Record):
+    """What a resource's name and labels were made from."""
+
+    job: str
+    generation: int = 1
+
+
 class Entry(Record):
     """A line of the ledger: a resource that exists, or may."""
 
@@ -87,6 +95,10 @@ class Entry(Record):
     problem: str | None = None
     broken: bool = False
     """No later attempt may take it over."""
+    origin: Origin | None = None
+    """Set if it came from another record."""
+    passed_to: str | None = None
+    """It is gone from this ledger into that record's."""
 
 
 class Scope(Record):
@@ -173,10 +185,16 @@ class Ending(Record):
     """What the next attempt takes over, unless it is broken."""
     holding: bool = False
     """The machines are being kept for debugging."""
+    gave_way_to: str | None = None
+    """The job of a higher priority for which this one was stopped."""
     outputs_saved: bool = False
     evidence_tries: int = 0
     evidence_saved: bool = False
     alerted_at: datetime | None = None
+
+    @property
+    def keeps_claim(self) -> bool:
+        return self.retry and self.cause is not Cause.CAPACITY and not self.gave_way_to
 
 
 class Step(Record):
@@ -191,17 +209,11 @@ class Lease(Record):
     until: datetime
 
 
-class Usage(Record):
-    """What the job's machines have used up, over all attempts."""
+class Warm(Record):
+    """Marks a record that runs nothing, and owns pools between one job and the next."""
 
-    accelerator_hours: float = 0
-    cost: float = 0
-    since: datetime | None = None
-    """While the meter runs: until when the totals count."""
-    accelerators: int = 0
-    hourly_rate: float = 0
-    queued: bool = False
-    """The machines are queued for, so they count only from the workload's start."""
+    left_by: str
+    until: datetime
 
 
 class Placement(Record):
@@ -229,6 +241,8 @@ class Placement(Record):
     narrowing: Narrowing | None = None
     left_out: dict[str, str] = {}
     """Of shared pools: each node or pool that failed a check in this attempt, and its pool."""
+    likeness: str | None = None
+    """Equal for jobs that may use each other's pools. None if the job's cannot be passed on."""
     preflown: list[int] = []
     """The capacity options that have passed the pre-flight checks."""
     site: dict[str, Any] | None = None
@@ -238,7 +252,7 @@ class Placement(Record):
         """`asked`: machines were ordered, and those that came were billed until the rest failed."""
         later = [option for option in self.options if option > self.option]
         self.option, self.targets = (later or self.options)[0], None
-        self.vacated, self.stop_at, self.resume_at = [], None, None
+        self.vacated, self.stop_at, self.resume_at, self.likeness = [], None, None, None
         self.asked |= asked
         if not later:
             pause = ROUND_PAUSE * 2 ** min(self.stockouts, 8) if self.asked else ROUND_PAUSE
@@ -272,6 +286,8 @@ class Job(Record):
     run_seconds: int = 0
     silence_seconds: int | None = None
     keep_seconds: int | None = None
+    warm_seconds: int | None = None
+    preemptible: bool = False
     accelerator_hours: float | None = None
     cost: float | None = None
     extended: dict[str, datetime] = {}
@@ -299,6 +315,11 @@ class Job(Record):
     ending: Ending | None = None
     crashes: int = 0
 
+    warm: Warm | None = None
+    offers: str | None = None
+    """The likeness of a warm record's pools, for as long as they can be taken."""
+    line: str | None = None
+    """Shared by the open cells of a benchmark that take turns on one set of pools."""
     placement: Placement = Placement()
     generations: dict[str, int] = {}
     ledger: list[Entry] = []

@@ -12,7 +12,7 @@ from stoker.model.addresses import ANYWHERE
 from stoker.model.capacity import Capacity
 from stoker.model.deployment import Deployment
 from stoker.model.identity import DEPLOYMENT_LABEL, JOB_LABEL, ROLE_LABEL, STANDING
-from stoker.model.job import Job, Placement
+from stoker.model.job import Job, Origin, Placement
 from stoker.model.network import Network
 from stoker.model.request import Request
 from stoker.model.site import Pool as SitePool
@@ -29,10 +29,19 @@ class Situation:
     run_seconds_left: int | None = None
     generations: Mapping[str, int] = field(default_factory=dict)
     placement: Placement = field(default_factory=Placement)
+    inherited: Mapping[str, Origin] = field(default_factory=dict)
+    """By key, the resources that the job took over warm, which keep their names."""
 
     @classmethod
     def of(cls, job: Job) -> "Situation":
-        return cls(job.id, job.attempt, job.run_seconds_left, job.generations, job.placement)
+        inherited = {entry.key: entry.origin for entry in job.ledger if entry.origin}
+        return cls(
+            job.id, job.attempt, job.run_seconds_left, job.generations, job.placement, inherited
+        )
+
+    def origin(self, key: str) -> Origin:
+        own = Origin(job=self.job_id, generation=self.generations.get(key, 1))
+        return self.inherited.get(key, own)
 
 
 @dataclass(frozen=True)
@@ -179,8 +188,8 @@ class Context:
 
     def name_for(self, key: str, suffix: str = "") -> str:
         """A replacement has a new generation, so a late call can never hit it."""
-        generation = self.situation.generations.get(key, 1)
-        return f"stoker-{self.situation.job_id}{suffix}" + f"-g{generation}" * (generation > 1)
+        origin = self.situation.origin(key)
+        return f"stoker-{origin.job}{suffix}" + f"-g{origin.generation}" * (origin.generation > 1)
 
     def _pool_name(self, index: int) -> str:
         """The job id comes first, since GKE cuts a pool's name short in its nodes' names."""

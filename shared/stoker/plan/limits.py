@@ -10,7 +10,7 @@ from stoker.model.request import ChangeableLimits, Request
 
 def holding_times(request: Request) -> dict[str, int | None]:
     """The durations for which the request itself asks to hold machines."""
-    chosen = {"keep_on_failure": request.keep_on_failure}
+    chosen = {"keep_on_failure": request.keep_on_failure, "keep_warm": request.keep_warm}
     for name, section, keys in (
         ("limits", request.limits, ("run", "run_ceiling", "start")),
         ("checks", request.checks, ("timeout", "probe_timeout")),

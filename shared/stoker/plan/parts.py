@@ -1,7 +1,7 @@
 """The plain data that a plan is made of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stoker.catalog.machines import Shape
 from stoker.metrics.verdicts import Criteria
@@ -70,6 +70,15 @@ class Demand:
     @property
     def owner(self) -> str:
         return self.reservation.owner or self.project
+
+    @property
+    def asked(self) -> str:
+        """As claims are written."""
+        return str(replace(self.reservation, owner=self.owner))
+
+    @property
+    def whole(self) -> str:
+        return str(ReservationPath(self.reservation.name, self.owner))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from stoker.model.capacity import ANY, ReservationPath
-from stoker.model.market import Claim
+from stoker.model.market import Claim, overlap
 from stoker.plan.parts import Demand
 
 
@@ -112,24 +112,25 @@ def _pack(
     return None
 
 
-def _claimed(offer: Offer, others: Others) -> dict[str, int]:
+def claimed(offer: Offer, others: Others) -> dict[str, int]:
     """Accelerators by job, on this offer or on anything above or below it."""
-    path, held = f"{offer.path}/", Counter[str]()
+    path, held = str(offer.path), Counter[str]()
     for job, claims in others.holders.items():
         for claim in claims:
-            if f"{claim.reservation}/".startswith(path) or path.startswith(f"{claim.reservation}/"):
+            if overlap(claim.reservation, path):
                 held[job] += claim.accelerators
     return held
 
 
 def _room(demand: Demand, offer: Offer, others: Others) -> tuple[int, str | None]:
     """The machines that the job may take, and why not more."""
-    held, unit = _claimed(offer, others), max(1, demand.shape.machine.accelerators)
+    held, unit = claimed(offer, others), max(1, demand.shape.machine.accelerators)
     if offer.flaw:
         return 0, f"{offer.name} {offer.flaw}"
     if held and demand.whole_sub_blocks and offer.path.sub_block:
         return 0, f"{offer.name} is held by job {min(held)}"
-    if earlier := others.wanted.get(str(offer.path)):
+    path = str(offer.path)
+    if earlier := next((job for want, job in others.wanted.items() if overlap(want, path)), None):
         return 0, f"job {earlier} is ahead in the queue for {offer.name}"
     unbuilt = sum(count for job, count in held.items() if job not in others.built)
     free = offer.size - max(offer.in_use + -(-unbuilt // unit), -(-sum(held.values()) // unit))
@@ -141,7 +142,7 @@ def _room(demand: Demand, offer: Offer, others: Others) -> tuple[int, str | None
 
 def _once_released(offer: Offer, others: Others, unit: int) -> int:
     """The machines that would be free if Stoker's other jobs all ended."""
-    stokers = sum(_claimed(offer, others).values()) // unit
+    stokers = sum(claimed(offer, others).values()) // unit
     return 0 if offer.flaw else offer.size - max(0, offer.in_use - stokers)
 
 

@@ -1,5 +1,6 @@
 """From a request to everything that its job needs."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from stoker.catalog.shapes import shape_of
 from stoker.model.addresses import last_part
 from stoker.model.deployment import Deployment
 from stoker.model.fields import RequestError
+from stoker.model.identity import short_hash
 from stoker.model.job import Placement, Scope
 from stoker.model.request import PRIORITIES, Request
 from stoker.model.site import Site
@@ -20,6 +22,7 @@ from stoker.plan import (
     manifest,
     policy,
     pools,
+    warm,
 )
 from stoker.plan.context import Context, Situation
 from stoker.plan.family import Family
@@ -37,6 +40,7 @@ _UNKNOWN = shape_of("e2-standard-2")
 
 def admit(request: Request, deployment: Deployment, job_id: str) -> Plan:
     """Checks every capacity option against the rules and the policy, and plans the first."""
+    _refuse(warm.mistakes(request))
     if request.orchestrator != "gke":
         from stoker.plan.vms import planner
 
@@ -60,6 +64,18 @@ def plan(request: Request, deployment: Deployment, situation: Situation) -> Plan
         if not request.compute_type:
             _refuse(policy.violations(family.context))
     return _plan(family)
+
+
+def likeness(request: Request, deployment: Deployment, placement: Placement) -> str | None:
+    """A digest of all that the job would create, and of its trust. None if it passes on nothing."""
+    if not warm.passable(request, placement.option):
+        return None
+    fresh = Situation(
+        warm.ANYONE, placement=Placement(option=placement.option, site=placement.site)
+    )
+    planned = plan(warm.anywhere_in_reservation(request), deployment, fresh)
+    made = [(each.key, each.name, each.body) for each in planned.resources if each.tier]
+    return short_hash(json.dumps([made, warm.trust(request)], sort_keys=True), 20)
 
 
 def options(request: Request, deployment: Deployment, job_id: str) -> list[Family]:

@@ -11,9 +11,11 @@ from stoker.model.durations import format_duration
 from stoker.model.events import evidence_url
 from stoker.model.history import PastRun
 from stoker.model.job import Job, Outcome
+from stoker.model.usage import Split
 from stoker.reports import charts, words
 from stoker.reports.trends import trends
-from stoker.reports.usage import Span, Split, accelerator_time, cost, spans
+from stoker.reports.usage import Span, accelerator_time, cost, spans
+from stoker.reports.utilisation import Utilisation
 
 _PROBLEMS = (Outcome.FAILED, Outcome.TIMED_OUT, Outcome.REJECTED)
 
@@ -38,7 +40,13 @@ class Story:
         return self.job.outcome in _PROBLEMS
 
 
-def render(project: str, jobs: Sequence[Job], runs: Sequence[PastRun], now: datetime) -> str:
+def render(
+    project: str,
+    jobs: Sequence[Job],
+    runs: Sequence[PastRun],
+    now: datetime,
+    utilisation: Utilisation | None = None,
+) -> str:
     stories = [_story(job, now) for job in sorted(jobs, key=lambda j: j.created_at, reverse=True)]
     labels = [job.simulated for job in jobs] + [run.simulated for run in runs]
     # Simulated time and money are never added to real ones.
@@ -52,6 +60,7 @@ def render(project: str, jobs: Sequence[Job], runs: Sequence[PastRun], now: date
             now=now,
             stories=stories,
             trends=trends(runs),
+            utilisation=utilisation,
             all_simulated=bool(labels) and all(labels),
             some_simulated=any(labels),
             accelerator_time=sum((story.accelerator_time for story in counted), Split()),
@@ -84,7 +93,7 @@ def _environment() -> Environment:
         "evidence_url": evidence_url,
         "words": lambda name: name.replace("-", " ").replace("_", " "),
         "moment": lambda at: f"{at:%Y-%m-%d %H:%M}",
-        "hours": lambda seconds: f"{seconds / 3600:,.{0 if seconds >= 360_000 else 1}f}",
+        "hours": words.hours,
         "dollars": lambda amount: f"${amount:,.{0 if amount >= 100 else 2}f}",
     }
     environment.globals |= {

@@ -4,32 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from stoker.model.job import Job, Phase, Step
+from stoker.model.usage import Split
 
 
 @dataclass(frozen=True)
 class Span:
     step: Step
     seconds: float
-
-
-@dataclass(frozen=True)
-class Split:
-    """Accelerator-seconds in each part of a job."""
-
-    set_up: float = 0
-    workload: float = 0
-    teardown: float = 0
-
-    @property
-    def total(self) -> float:
-        return self.set_up + self.workload + self.teardown
-
-    def __add__(self, other: "Split") -> "Split":
-        return Split(
-            self.set_up + other.set_up,
-            self.workload + other.workload,
-            self.teardown + other.teardown,
-        )
 
 
 def spans(job: Job, now: datetime) -> list[Span]:
@@ -42,16 +23,16 @@ def spans(job: Job, now: datetime) -> list[Span]:
 
 
 def accelerator_time(job: Job, now: datetime) -> Split:
-    """The job's meter gives the total. What the workload did not use is shared out by phase."""
-    metered = 3600 * job.usage.accelerator_hours
+    """In accelerator-hours, up to the job's last look."""
+    usage = job.usage
+    unsplit = usage.accelerator_hours - usage.split.total
+    if unsplit < 1e-6:
+        return usage.split
+    # A record from before the split was kept knows only how long its workload ran.
     running = (now - job.running_since).total_seconds() if job.running_since else 0
-    ran = job.run_seconds_used + max(0, running)
-    workload = min(ran * job.usage.accelerators, metered)
-    lengths = [(span.step.phase, span.seconds) for span in spans(job, now)]
-    around = sum(seconds for phase, seconds in lengths if phase is not Phase.RESERVING) - ran
-    releasing = sum(seconds for phase, seconds in lengths if phase is Phase.RELEASING)
-    teardown = (metered - workload) * releasing / max(around, releasing) if releasing else 0
-    return Split(max(0, metered - workload - teardown), workload, teardown)
+    ran = (job.run_seconds_used + max(0, running)) * usage.accelerators / 3600
+    workload = min(max(0, ran - usage.split.workload), unsplit)
+    return usage.split + Split(workload=workload, cloud=unsplit - workload)
 
 
 def cost(job: Job) -> float | None:

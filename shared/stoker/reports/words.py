@@ -55,3 +55,7 @@ def verdict_lines(verdict: RunVerdict | None) -> list[str]:
     elif verdict.status is Status.REGRESSED and verdict.last_good_job:
         lines.append(f"Nothing that Stoker records has changed {since}")
     return lines
+
+
+def hours(amount: float) -> str:
+    return f"{amount:,.{0 if amount >= 100 else 1}f}"

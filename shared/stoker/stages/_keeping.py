@@ -4,13 +4,14 @@ from datetime import timedelta
 
 from stoker.engine.cloud import Cloud
 from stoker.engine.limits import machine_limits
+from stoker.engine.metering import KEEPING
 from stoker.engine.results import Wait
 from stoker.model.job import Ending, Job, Outcome, Tier
 from stoker.stages._releasing import release
 
 
 def keep_for_debugging(job: Job, ending: Ending, cloud: Cloud) -> Wait | None:
-    """A cancel, a spending limit or the reservation's end cuts it short."""
+    """A cancel, a spending limit, the reservation's end or having to give way cuts it short."""
     machines = job.live(Tier.MACHINES)
     if not (job.keep_seconds and ending.outcome is Outcome.FAILED and not ending.retry):
         return None
@@ -20,8 +21,11 @@ def keep_for_debugging(job: Job, ending: Ending, cloud: Cloud) -> Wait | None:
     until = min([expiry, *(limit.at for limit in machine_limits(job))])
     if cloud.now() >= until:
         return None
+    market = job.placement.market
+    if job.preemptible and market and cloud.market(market).market.displacer(job.id):
+        return None
     ending.holding = True
     # What is left of the workload would keep the accelerators from whoever comes to look.
     stopping = release(job, job.live(Tier.WORKLOAD), cloud)
     reason = f"keep_on_failure to expire; `stoker cancel {job.id}` releases the machines now"
-    return Wait(reason, "keep", until, look_at=None if stopping else until)
+    return Wait(reason, KEEPING, until, look_at=None if stopping else until)

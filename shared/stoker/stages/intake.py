@@ -9,15 +9,16 @@ from stoker.engine.benchmarks import History
 from stoker.engine.documents import Conflict
 from stoker.engine.push import Message
 from stoker.engine.runtime import Runtime
+from stoker.model.deployment import Deployment
 from stoker.model.document import Document, read_document
 from stoker.model.events import TOPICS, message
 from stoker.model.fields import RequestError
 from stoker.model.history import Acceptance, is_acceptance
-from stoker.model.identity import JOB_ID, job_id, rejection_id
+from stoker.model.identity import JOB_ID, job_id, rejection_id, short_hash
 from stoker.model.job import Job, NewerFormat, Outcome, Phase, Placement, Step
 from stoker.model.reading import checked
 from stoker.model.request import LONGEST_LABEL, Cancel, Extension, Request, is_cancel, is_extension
-from stoker.plan.planner import admit
+from stoker.plan.planner import admit, likeness
 from stoker.stages._extension import extend
 
 TOMBSTONE_LIFE = timedelta(hours=1)
@@ -93,6 +94,9 @@ def _record(runtime: Runtime, request: Request, id: str, published_at: datetime)
         run_ceiling=request.limits.run_ceiling or 0,
         silence_seconds=request.limits.silence,
         keep_seconds=request.keep_on_failure,
+        warm_seconds=request.keep_warm,
+        preemptible=request.preemptible,
+        line=_line(request, deployment),
         accelerator_hours=request.limits.accelerator_hours,
         cost=request.limits.cost,
         retries_left=chosen,
@@ -106,6 +110,12 @@ def _record(runtime: Runtime, request: Request, id: str, published_at: datetime)
     first = runtime.store.load(id)
     assert first
     return first.job
+
+
+def _line(request: Request, deployment: Deployment) -> str | None:
+    benchmark = request.metrics.benchmark
+    alike = benchmark and request.keep_warm and likeness(request, deployment, Placement())
+    return short_hash(f"{benchmark}/{alike}", 20) if alike else None
 
 
 def _cancel(runtime: Runtime, reference: str, published_at: datetime) -> None:

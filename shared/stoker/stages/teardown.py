@@ -10,13 +10,15 @@ from stoker.engine.cloud import Cloud
 from stoker.engine.results import Advance, Result, Wait
 from stoker.engine.runner import Stage
 from stoker.model.durations import format_duration
-from stoker.model.job import WORKLOAD, Cause, Ending, Entry, Job, Phase, Tier
+from stoker.model.job import WORKLOAD, Ending, Entry, Job, Phase, Tier
 from stoker.plan.parts import Plan
 from stoker.stages import _runs
 from stoker.stages._assessment import assess
 from stoker.stages._building import listed
 from stoker.stages._keeping import keep_for_debugging
+from stoker.stages._line import leave_line
 from stoker.stages._releasing import in_words, release
+from stoker.stages._warm import keep_warm, pass_on
 
 OUTPUTS_TIME = timedelta(minutes=10)
 STUCK_AFTER, ALERT_EVERY = timedelta(minutes=45), timedelta(minutes=5)
@@ -34,16 +36,18 @@ def teardown(job: Job, _plan: Plan, cloud: Cloud) -> Result:
         ending.evidence_saved = True
     if not ending.outputs_saved and (saving := _save_outputs(job, ending, cloud)):
         return saving
-    if keeping := keep_for_debugging(job, ending, cloud):
-        return keeping
+    for hold in (keep_for_debugging, keep_warm, pass_on):
+        if holding := hold(job, ending, cloud):
+            return holding
 
     release(job, _doomed(job, ending), cloud)
     # Reading a pool or a cluster back may have added by-products.
     release(job, [e for e in _doomed(job, ending) if e.state != "deleting"], cloud)
     left = _doomed(job, ending)
-    keeps_claim = ending.retry and ending.cause is not Cause.CAPACITY
-    if job.placement.market and not keeps_claim and not job.live(Tier.MACHINES):
-        _give_up_claim(job, job.placement.market, cloud)
+    if not job.live(Tier.MACHINES):
+        if job.placement.market and not ending.keeps_claim:
+            _give_up_claim(job, job.placement.market, cloud)
+        leave_line(job, cloud)
     if not left:
         # If the bucket is down, `report` tries again.
         with suppress(CloudError):
@@ -108,10 +112,10 @@ def _save_outputs(job: Job, ending: Ending, cloud: Cloud) -> Wait | None:
 
 def _give_up_claim(job: Job, key: str, cloud: Cloud) -> None:
     stored = cloud.market(key)
-    stored.market.leave(job.id)
+    freed = stored.market.leave(job.id)
     cloud.save(stored)
     job.placement.market = None
-    cloud.wake(stored.market.queue())
+    cloud.wake(stored.market.queue_for(freed))
 
 
 def _alert_if_stuck(job: Job, ending: Ending, left: list[Entry], reason: str, cloud: Cloud) -> None:
@@ -121,7 +125,8 @@ def _alert_if_stuck(job: Job, ending: Ending, left: list[Entry], reason: str, cl
     )
     quiet = ending.alerted_at is None or now >= ending.alerted_at + ALERT_EVERY
     kept_for = timedelta(seconds=job.keep_seconds or 0) * ending.holding
-    if (failing or now > job.phase_since + kept_for + STUCK_AFTER) and quiet:
+    began = job.warm.until if job.warm else job.phase_since + kept_for
+    if (failing or now > began + STUCK_AFTER) and quiet:
         ending.alerted_at = now
         log.error(f"teardown is stuck on {reason}", job, event="teardown-stuck")
 

@@ -28,6 +28,7 @@ def watch(job: Job, plan: Plan, cloud: Cloud) -> Result:
     run = job.runs[workload.key]
     status = cloud.driver.status(run, workload)
     _runs.note(run, status)
+    cloud.saw_end(status.ended_at)
     if run.first_failure:
         job.exit_code = run.first_failure.exit_code
     _note_own_check(job, workload, status)

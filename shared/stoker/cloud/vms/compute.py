@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import ClassVar
 
-from stoker.cloud.kind import Kind, Progress, Seen, State
+from stoker.cloud.kind import Kind, Progress, Seen, State, moment
 from stoker.cloud.vms.rest import Api, compute, path_of, request_id
 from stoker.model.addresses import Json
 from stoker.plan.parts import Resource
@@ -31,7 +31,8 @@ class ComputeKind(Kind):
 
     def progress(self, name: str, operation: str) -> Progress:
         found = self.api.get(operation)
-        return Progress(found["status"] == "DONE", errors_in(found.get("error", {})))
+        errors = errors_in(found.get("error", {}))
+        return Progress(found["status"] == "DONE", errors, moment(found.get("endTime")))
 
     def start(self, method: str, path: str, body: Json | None = None, **query: str) -> str:
         return path_of(self.api.call(method, path, body, **query)["selfLink"])

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from stoker.cloud.errors import AlreadyExists, Busy, Denied, NotFound, Refused, lacks_capacity
-from stoker.cloud.kind import Kind, Progress, Seen, State
+from stoker.cloud.kind import Kind, Progress, Seen, State, moment
 from stoker.cloud.vms.hosts import migs_of
 from stoker.cloud.vms.migs import filling
 from stoker.cloud.vms.rest import Api, compute, director, path_of, request_id
@@ -60,7 +60,8 @@ class DirectorClusters(Kind):
         message = error.get("message", f"error {error.get('code')}" if error else "")
         if error.get("code") == _RESOURCE_EXHAUSTED and not lacks_capacity(message):
             message += " (a stockout or a quota)"
-        return Progress(bool(found.get("done")), message)
+        ended_at = moment(found.get("metadata", {}).get("endTime"))
+        return Progress(bool(found.get("done")), message, ended_at)
 
     def marked(self, place: str) -> Iterator[str]:
         try:

@@ -3,10 +3,13 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 from stoker.cloud.errors import NotFound, Refused
-from stoker.cloud.kubernetes import Kubernetes, holds
+from stoker.cloud.kind import moment
+from stoker.cloud.kubernetes import Kubernetes, condition, holds
 from stoker.cloud.session import Session
 from stoker.drivers.driver import Finding, Member, RunState, Status
 from stoker.drivers.kubernetes import admission, pods
@@ -43,11 +46,14 @@ class KubernetesDriver:
         if not found or metadata["uid"] != run.identity or metadata.get("deletionTimestamp"):
             gone = f"{address.kind} {address.name} was deleted by someone else"
             return Status(RunState.FAILED, gone, cause=Cause.SETUP)
-        if holds(found, "Completed") or holds(found, "Complete"):
-            return Status(RunState.SUCCEEDED, members=self.members(run))
+        for done in ("Completed", "Complete"):
+            if holds(found, done):
+                ended_at = _since(found, done)
+                return Status(RunState.SUCCEEDED, members=self.members(run), ended_at=ended_at)
         if holds(found, "Failed"):
             own, nodes = self._pods(run), self._nodes()
-            return diagnose(run, found, own, nodes, self._scope, workload.nodes, self._kubernetes)
+            failed = diagnose(run, found, own, nodes, self._scope, workload.nodes, self._kubernetes)
+            return replace(failed, ended_at=_since(found, "Failed"))
         if found["spec"].get("suspend"):
             why = admission.explain(self._kubernetes, address.namespace, run.identity)
             return Status(RunState.QUEUED, why, cause=Cause.SETUP)
@@ -107,6 +113,10 @@ class KubernetesDriver:
 
 def _is_standing(run: Run) -> bool:
     return run.name.split("/")[6] == Kinds.STANDING
+
+
+def _since(found: Json, name: str) -> datetime | None:
+    return moment((condition(found, name) or {}).get("lastTransitionTime"))
 
 
 def _all_ready(found: Json) -> bool:

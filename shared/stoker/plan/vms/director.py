@@ -52,7 +52,7 @@ def cluster(context: VmContext) -> Resource:
     return Resource(
         "cluster",
         VmKinds.CLUSTER,
-        in_ledger(context.cluster, context.situation.job_id),
+        in_ledger(context.cluster, context.situation.origin("cluster").job),
         f"Cluster Director cluster {name}",
         body,
         tier=Tier.MACHINES,

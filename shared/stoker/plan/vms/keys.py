@@ -7,7 +7,8 @@ from stoker.model.request import Request
 _EVERYWHERE = {
     *("version", "name", "request_id", "project", "orchestrator", "priority", "metrics"),
     *("compute_type", "num_nodes", "topology", "num_slices", "limits", "retries"),
-    *("keep_on_failure", "checks.on_failure"),
+    *("keep_on_failure", "keep_warm", "preemptible", "labels", "checks.on_failure"),
+    "workload.restart_on_exit_codes",
     *("workload.command", "workload.recipe", "workload.options", "workload.env"),
     *("workload.checkpoints", "workload.grace_period", "workload.launcher", "workload.outputs"),
     *("checks.skip", "checks.timeout", "checks.probe_timeout", "checks.nccl_min_busbw_gb_per_s"),

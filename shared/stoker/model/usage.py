@@ -1,0 +1,57 @@
+"""What a job's machines have used up, on what, and out of which reservation."""
+
+from datetime import datetime
+
+from stoker.model.record import Record
+
+PARTS = ("cloud", "checks", "workload", "lag", "kept")
+
+
+class Split(Record):
+    """Accelerator-hours, by what the machines were doing or waiting for."""
+
+    cloud: float = 0
+    """Creating and deleting machines, and starting and stopping the workload."""
+    checks: float = 0
+    workload: float = 0
+    lag: float = 0
+    """The cloud had finished, and Stoker had yet to notice or to act."""
+    kept: float = 0
+    """Held idle on request, by `keep_warm` or `keep_on_failure`."""
+
+    @property
+    def total(self) -> float:
+        return float(sum(getattr(self, part) for part in PARTS))
+
+    def add(self, part: str, hours: float) -> None:
+        setattr(self, part, getattr(self, part) + hours)
+
+    def __add__(self, other: "Split") -> "Split":
+        return Split(**{part: getattr(self, part) + getattr(other, part) for part in PARTS})
+
+
+class Spell(Record):
+    """A stretch of time for which the job held machines."""
+
+    reservation: str
+    """`projects/OWNER/zones/ZONE/reservations/NAME`, or empty for any other machines."""
+    since: datetime
+    until: datetime
+    accelerator_hours: float
+
+
+class Usage(Record):
+    """Over all attempts."""
+
+    accelerator_hours: float = 0
+    cost: float = 0
+    since: datetime | None = None
+    """While the meter runs: until when the totals count."""
+    accelerators: int = 0
+    hourly_rate: float = 0
+    queued: bool = False
+    """The machines are queued for, so they count only from the workload's start."""
+    split: Split = Split()
+    reserved: dict[str, int] = {}
+    """By reservation, the accelerators that the job last claimed."""
+    spells: list[Spell] = []
