@@ -1,11 +1,13 @@
 """keep_warm, the order of the queue, and backfill."""
 
 import json
+from contextlib import nullcontext
 from datetime import timedelta
 from itertools import pairwise
 
 import pytest
 
+from stoker.cli import app
 from stoker.engine.benchmarks import History
 from stoker.local.benchmarks import Scheduler
 from stoker.model.benchmark import read_benchmark
@@ -290,3 +292,25 @@ def test_the_record_splits_its_accelerator_time(start):
     assert 90 + 20 <= seconds["checks"] < 150
     assert 0 < seconds["lag"] < 60
     assert seconds["kept"] == 0
+
+
+def test_the_report_sets_reserved_against_used_hours_by_label(start, capsys, tmp_path, monkeypatch):
+    lab = with_pool(start, 4)
+    began = lab.timeline.now()
+    jobs = [pooled(labels={"team": "vision"}), pooled(labels={"team": "speech"}, num_nodes=1)]
+    ids = [lab.submit(body) for body in jobs]
+    all_closed(lab)
+    lab.pass_time(minutes=10)
+
+    # The command must share the stack's virtual clock.
+    monkeypatch.setattr("stoker.cli.report.connect", lambda _: nullcontext(lab.client))
+    status = app.run(["report", "--json", "-o", str(tmp_path / "report.html")])
+
+    [use] = json.loads(capsys.readouterr().out)["hours"]["reservations"]
+    hours = (lab.timeline.now() - began) / timedelta(hours=1)
+    assert (status, use["reserved"]) == (0, pytest.approx(4 * hours, rel=0.01))
+    assert [(share["labels"]["team"], share["used"]) for share in use["shares"]] == [
+        (team, pytest.approx(lab.job(id).usage.accelerator_hours))
+        for team, id in zip(("vision", "speech"), ids, strict=True)
+    ]
+    assert "team=vision" in (tmp_path / "report.html").read_text()

@@ -12,6 +12,7 @@ from stoker.local.kube.programs.nccl import nccl_log
 from stoker.local.kube.programs.nccl_options import Options
 from stoker.model.addresses import last_part
 from stoker.model.job import WORKLOAD, Cause, Failure
+from stoker.model.output import Part
 from tests.simulation.services import ask
 
 PROBE_SECONDS = 0.5
@@ -58,6 +59,16 @@ class AnyDriver:
 
     def logs(self, run, member, lines):
         return ask(self._session, f"log {run.name}", lambda: _log(self._find(run)))
+
+    def output(self, run, cursors):
+        def read():
+            log = _log(self._find(run))
+            return {
+                member: Part(log.encode()[int(cursor or 0) :], str(len(log))) if log else None
+                for member, cursor in cursors.items()
+            }
+
+        return ask(self._session, f"output {run.name}", read)
 
     def collect(self, run, write):
         return True

@@ -93,6 +93,18 @@ class Evidence:
             lambda: self._files.update({self._folder + name: content}),
         )
 
+    def write_all(self, files):
+        for name, content in files.items():
+            self.write(name, content)
+
+    def write_new(self, files):
+        def create():
+            there = {name: self._files.get(self._folder + name) for name in files}
+            self._files.update({self._folder + n: files[n] for n in files if there[n] is None})
+            return {name: data for name, data in there.items() if data is not None}
+
+        return ask(self._session, "save parts", create) if files else {}
+
     def read(self, name):
         def find():
             if self._folder + name not in self._files:

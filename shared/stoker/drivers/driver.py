@@ -1,6 +1,6 @@
 """What the stages need from whatever runs a workload."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
@@ -9,6 +9,7 @@ from typing import Protocol
 
 from stoker.cloud.session import Session
 from stoker.model.job import Cause, Failure, Run, Scope
+from stoker.model.output import Part
 from stoker.plan.parts import Check, Workload
 
 _DRIVERS = {
@@ -88,6 +89,9 @@ class Driver(Protocol):
 
     def logs(self, run: Run, member: str, lines: int) -> str | None:
         """None if the member has not started, or has gone."""
+
+    def output(self, run: Run, cursors: Mapping[str, str]) -> dict[str, Part | None]:
+        """What each member has printed since its cursor. None if gone; left out if unreadable."""
 
     def collect(self, run: Run, write: Callable[[str, bytes], None]) -> bool:
         """Saves some of `workload.outputs`, going on where it left off. True when all is saved."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from stoker.model.figures import Figures
 from stoker.model.footprint import Footprint
 from stoker.model.narrowing import Narrowing
+from stoker.model.output import Copies, Follower
 from stoker.model.record import Record as Record
 from stoker.model.request import Request
 from stoker.model.usage import Usage as Usage
@@ -141,6 +142,8 @@ class Run(Record):
     log: str | None = None
     """The evidence file with its first pod's output."""
     log_digest: str | None = None
+    output: Copies = Copies()
+    """How far each member's output has been copied to the bucket."""
     nodes: list[str] = []
     """Of a probe, noted while it runs, since the pods of one that fails do not last."""
     heard: dict[str, str] = {}
@@ -332,6 +335,8 @@ class Job(Record):
     images: list[str] = []
     """The workload's images as IMAGE@DIGEST, found once so that every attempt runs the same."""
     log_tail: str = ""
+    followers: list[Follower] = []
+    """Whose output someone is reading now."""
     evidence: str | None = None
     """The bucket folder, as gs://BUCKET/PATH/."""
     log_kind: str | None = None
@@ -357,6 +362,7 @@ class Job(Record):
     def take_over(self, other: "Job") -> None:
         """Copies what may be written without the lease: a cancel, and changed limits."""
         self.cancelled_at, self.extended = other.cancelled_at, other.extended
+        self.followers = other.followers
         for limit in other.extended:
             setattr(self, limit, getattr(other, limit))
 

@@ -16,6 +16,7 @@ from stoker.model.fields import RequestError
 from stoker.model.history import Acceptance, is_acceptance
 from stoker.model.identity import JOB_ID, job_id, rejection_id, short_hash
 from stoker.model.job import Job, NewerFormat, Outcome, Phase, Placement, Step
+from stoker.model.output import Follow, is_follow
 from stoker.model.reading import checked
 from stoker.model.request import LONGEST_LABEL, Cancel, Extension, Request, is_cancel, is_extension
 from stoker.plan.planner import admit, likeness
@@ -34,6 +35,8 @@ def intake(runtime: Runtime, received: Message) -> None:
             extend(runtime, checked(Extension, document), published_at)
         elif is_cancel(document):
             _cancel(runtime, checked(Cancel, document).cancel, published_at)
+        elif is_follow(document):
+            _follow(runtime, checked(Follow, document))
         elif is_acceptance(document):
             History(runtime.store.documents).accept(checked(Acceptance, document).accept)
         else:
@@ -127,6 +130,12 @@ def _cancel(runtime: Runtime, reference: str, published_at: datetime) -> None:
     job = runtime.store.cancel(target, now) if target else None
     if job and job.open:
         log.info("cancel received", job)
+        runtime.wake(job)
+
+
+def _follow(runtime: Runtime, asked: Follow) -> None:
+    job = runtime.store.follow(asked.follow, asked.members, runtime.clock.now())
+    if job and job.phase is Phase.RUNNING:
         runtime.wake(job)
 
 

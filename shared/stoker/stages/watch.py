@@ -11,7 +11,7 @@ from stoker.engine.runner import Stage
 from stoker.metrics.verdicts import criteria_for, judge
 from stoker.model.job import Cause, Job, Phase, Tier
 from stoker.plan.parts import Plan, Workload
-from stoker.stages import _runs
+from stoker.stages import _output, _runs
 from stoker.stages._building import listed
 from stoker.stages._silence import silence
 
@@ -32,6 +32,7 @@ def watch(job: Job, plan: Plan, cloud: Cloud) -> Result:
     if run.first_failure:
         job.exit_code = run.first_failure.exit_code
     _note_own_check(job, workload, status)
+    _output.copy(job, status, cloud)
 
     if status.state is RunState.SUCCEEDED:
         return _succeeded(job, workload, cloud)
@@ -65,7 +66,8 @@ def _running(job: Job, workload: Workload, cloud: Cloud) -> Result:
     if restart_at and cloud.now() >= restart_at:
         reason = "the workload is restarted, since the cluster cannot extend its first deadline"
         return Fail(reason, Cause.EXTENSION)
-    return Wait("the workload to end", "run", restart_at, Cause.EXTENSION)
+    soon = _output.next_look(job, cloud.now())
+    return Wait("the workload to end", "run", restart_at, Cause.EXTENSION, not_after=soon)
 
 
 def _restart_at(job: Job, running_since: datetime) -> datetime | None:

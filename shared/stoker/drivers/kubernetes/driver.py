@@ -1,7 +1,7 @@
 """Starts, follows and reads a JobSet or a Job."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -15,9 +15,11 @@ from stoker.drivers.driver import Finding, Member, RunState, Status
 from stoker.drivers.kubernetes import admission, pods
 from stoker.drivers.kubernetes.checks import Inspection
 from stoker.drivers.kubernetes.diagnosis import diagnose
+from stoker.drivers.kubernetes.output import output
 from stoker.model.addresses import Json, ObjectAddress
 from stoker.model.identity import JOB_LABEL
 from stoker.model.job import Cause, Run, Scope
+from stoker.model.output import Part
 from stoker.plan.family import POOL_LABEL
 from stoker.plan.parts import Check, Kinds, Workload, merged
 
@@ -70,6 +72,9 @@ class KubernetesDriver:
             return self._kubernetes.log(self._scope.namespace, pod, container, lines)
         except (NotFound, Refused):
             return None
+
+    def output(self, run: Run, cursors: Mapping[str, str]) -> dict[str, Part | None]:
+        return output(self._kubernetes, self._scope.namespace, cursors)
 
     def collect(self, run: Run, write: Callable[[str, bytes], None]) -> bool:
         """Pods write their outputs to a mount, so there is nothing to fetch."""
