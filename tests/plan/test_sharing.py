@@ -54,6 +54,17 @@ def test_other_machines_or_another_trust_do(changes):
     assert not alike(**changes)
 
 
+def test_a_manifest_is_trusted_by_the_account_that_its_pods_name():
+    def job_as(account):
+        pod = {"serviceAccountName": account, "containers": [{"name": "a", "image": "a.dev/a:1"}]}
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}}
+        manifest = [job | {"spec": {"template": {"spec": pod}}}]
+        return {"image": None, "command": None, "manifest": manifest}
+
+    assert alike(workload=job_as("default"))
+    assert not alike(workload=job_as("admin"))
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_displacement_makes_room_if_it_can_and_spares_all_that_it_can(seed):
     dice = random.Random(seed)

@@ -22,9 +22,9 @@ def anywhere_in_reservation(request: Request) -> Request:
 
 def trust(request: Request) -> str:
     """A job can leave things on its nodes, so the next must have no rights that it lacked."""
-    cluster = request.cluster
-    account = request.workload.service_account or "default"
-    return json.dumps([request.orchestrator, cluster.namespace, account, cluster.kueue_config])
+    cluster, workload = request.cluster, request.workload
+    accounts = sorted({workload.service_account or "default", *_accounts_in(workload.manifest)})
+    return json.dumps([request.orchestrator, cluster.namespace, accounts, cluster.kueue_config])
 
 
 def mistakes(request: Request) -> Iterator[str]:
@@ -45,6 +45,15 @@ def mistakes(request: Request) -> Iterator[str]:
         )
     elif not request.capacity and request.orchestrator != "gke":
         yield "preemptible: Stoker does not schedule this cluster's nodes; remove it"
+
+
+def _accounts_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        named = (value.get(key) for key in ("serviceAccountName", "serviceAccount"))
+        yield from (name for name in named if isinstance(name, str))
+        value = list(value.values())
+    for each in value if isinstance(value, list) else ():
+        yield from _accounts_in(each)
 
 
 def _why_not(request: Request) -> str | None:
