@@ -1,15 +1,93 @@
 """Shows jobs as they go: a live view on a terminal, plain lines anywhere else."""
 
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TextIO
+from typing import Annotated, TextIO
+
+from cyclopts import Parameter
 
 from stoker.cli import views
-from stoker.cli.output import harmless, moment, say
+from stoker.cli.output import Failure, harmless, say
+from stoker.client import status
+from stoker.client.jobs import updates
+from stoker.engine.runtime import Runtime
+from stoker.model.clock import moment
+from stoker.model.durations import format_duration, parse_duration
+from stoker.model.fields import RequestError
 from stoker.model.job import Job, Outcome, Phase
 
 Show = Callable[[Sequence[Job], datetime], None]
+
+WaitFlag = Annotated[
+    bool,
+    Parameter(
+        name=["--wait", "--await-job-completion"], help="Follow the job until it has closed."
+    ),
+]
+Timeout = Annotated[
+    str | None,
+    Parameter(
+        help="Stop waiting after this long, such as 2h. The job goes on.", allow_leading_hyphen=True
+    ),
+]
+
+
+def seconds_in(timeout: str | None) -> int | None:
+    """gcluster writes "no limit" as -1s, and reads a bare number as seconds."""
+    if timeout is None or timeout == "-1s":
+        return None
+    try:
+        return parse_duration(timeout + "s" * timeout.isdecimal())
+    except ValueError as error:
+        raise RequestError(f"--timeout: {error}") from None
+
+
+def follow(
+    runtime: Runtime,
+    job: Job,
+    stream: TextIO,
+    *,
+    until: Callable[[Job], object] = lambda _: False,
+    timeout: float | None = None,
+) -> Job:
+    """Until it has closed, or sooner."""
+    began, stalled = time.monotonic(), False
+    with detaching(job), display(stream) as show:
+        for latest in updates(runtime, job):
+            now = runtime.clock.now()
+            show([latest], now)
+            if until(latest):
+                return latest
+            was_stalled, stalled = stalled, status.state(latest, now) == status.STALLED
+            if stalled and not was_stalled:
+                say(f"stoker: {status.headline(latest, now)}", sys.stderr)
+            if timeout and latest.open and time.monotonic() > began + timeout:
+                raise Failure(
+                    f"--timeout: job {job.id} has not closed in {format_duration(timeout)} "
+                    f"({status.headline(latest, now)}). {_how_to_go_on(job)}"
+                )
+    say(conclusion(latest), stream)
+    return latest
+
+
+@contextmanager
+def detaching(job: Job) -> Iterator[None]:
+    """Ctrl-C ends the command and never the job, which the user must not be left to guess."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if job.open:
+            say(f"\n{_how_to_go_on(job)}", sys.stderr)
+        raise
+
+
+def _how_to_go_on(job: Job) -> str:
+    if job.cancelled_at:
+        return f"Its teardown goes on. To follow it again: stoker wait {job.id}"
+    return f"The job goes on. To stop it: stoker cancel {job.id}"
 
 
 @contextmanager
@@ -71,7 +149,7 @@ def _live_view(jobs: Sequence[Job], now: datetime) -> object:
             colour = "bold green" if good else "bold red"
             grid.add_row(Text("✓" if good else "✗", colour), Text(job.outcome, colour), "", "")
         else:
-            doing = harmless(views.headline(job).partition(": ")[2])
+            doing = harmless(status.why(job))
             spinner = Spinner("dots", style="cyan")
             spinner.start_time = 0
             grid.add_row(spinner, Text(phase, "bold"), length, Text(doing))

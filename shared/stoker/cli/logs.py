@@ -1,65 +1,80 @@
 """`stoker logs`."""
 
-import re
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from stoker.cli import output, views
-from stoker.cli.connection import DeploymentProject, JobReference, connect, find
+from stoker.cli import output
+from stoker.cli.connection import DeploymentProject, JobReference, Where, connect
+from stoker.cli.following import detaching
 from stoker.cli.output import AsJson, say
-from stoker.cloud.evidence import Evidence
+from stoker.client.attempt_output import Lines, Selection
+from stoker.client.jobs import find
+from stoker.client.logs import followed, saved
+from stoker.model.addresses import Json
 from stoker.model.fields import RequestError
-from stoker.model.job import WORKLOAD, Job
 
 
 def logs(
     job: JobReference,
     /,
     *,
-    pod: Annotated[str | None, Parameter(help="One pod, such as worker-0-3.")] = None,
-    all: Annotated[bool, Parameter(help="Every saved log of the attempt, probes too.")] = False,
-    attempt: Annotated[int | None, Parameter(help="Default: the last.")] = None,
+    follow: Annotated[
+        bool, Parameter(alias="-f", help="Every attempt in turn, until the job has closed.")
+    ] = False,
+    pod: Annotated[list[str] | None, Parameter(help="Such as worker-0-3. Repeatable.")] = None,
+    node: Annotated[list[str] | None, Parameter(help="What ran on it. Repeatable.")] = None,
+    all: Annotated[bool, Parameter(help="Every pod, and the probes too.")] = False,
+    main_only: Annotated[
+        bool | None, Parameter(help="The first pod, even if another failed. =false is --all.")
+    ] = None,
+    attempt: Annotated[int | None, Parameter(help="Only this one. Default: the last.")] = None,
+    tail: Annotated[int | None, Parameter(help="Only the last so many lines of each.")] = None,
+    where: Where | None = None,
     deployment: DeploymentProject = None,
     as_json: AsJson = False,
 ) -> None:
-    """Prints a job's saved output: its first pod's, or that of the pod that failed."""
-    with connect(deployment) as runtime:
-        found = find(runtime, job)
-        if attempt is not None and not 1 <= attempt <= found.attempt:
-            raise RequestError(f"--attempt: job {found.id} has had {found.attempt}, not {attempt}")
-        evidence = Evidence(runtime.session(), found.evidence or "")
-        saved = evidence.names(f"attempt-{attempt or found.attempt}/") if found.evidence else []
-        names = sorted((name for name in saved if name.endswith(".log")), key=_in_order)
-        texts = {
-            name: evidence.read(name) for name in (names if all else _chosen(found, names, pod))
+    """Prints a job's output: its first pod's, or that of the pod that failed."""
+    if main_only and (pod or node or all):
+        raise RequestError("--main-only: is the first pod alone; leave out --pod, --node and --all")
+    everything, where = all or (main_only is False and not (pod or node)), where or Where()
+    selection = Selection(pod or (), node or (), everything, bool(main_only), attempt, tail)
+    with connect(deployment, where.project) as runtime:
+        found = find(runtime, job, where.holds)
+        read = (followed if follow else saved)(runtime, found, selection, _tell)
+        with detaching(found):
+            if as_json:
+                files = _as_files(read)
+                output.document({"id": found.id, "simulated": found.simulated, "logs": files})
+            else:
+                _print(read, named=follow and (everything or len(selection.members) > 1))
+
+
+def _tell(text: str) -> None:
+    say(text, sys.stderr)
+
+
+def _print(read: Iterable[Lines], *, named: bool) -> None:
+    for each in read:
+        prefix = f"[{each.run}/{each.member}] " * (named or each.among_others)
+        sys.stdout.buffer.write("".join(f"{prefix}{line}\n" for line in each.lines).encode())
+        sys.stdout.buffer.flush()
+
+
+def _as_files(read: Iterable[Lines]) -> list[Json]:
+    files: dict[str, tuple[Lines, list[str]]] = {}
+    for each in read:
+        _, lines = files.setdefault(each.file, (each, []))
+        lines += each.lines
+    return [
+        {
+            "file": name,
+            "attempt": first.attempt,
+            "pod": first.member,
+            "node": first.node or None,
+            "text": "".join(f"{line}\n" for line in lines),
         }
-    if as_json:
-        files = [{"file": name, "text": text} for name, text in texts.items()]
-        output.document({"id": found.id, "simulated": found.simulated, "logs": files})
-        return
-    if not texts:
-        say(f"Job {found.id} has no saved output. {views.headline(found)}", sys.stderr)
-    for name, text in texts.items():
-        prefix = f"[{name.split('/', 1)[1].removesuffix('.log')}] " * (len(texts) > 1)
-        lines = text.removesuffix("\n").split("\n")
-        sys.stdout.buffer.write("".join(f"{prefix}{line}\n" for line in lines).encode())
-
-
-def _chosen(job: Job, names: list[str], pod: str | None) -> list[str]:
-    run = job.runs.get(WORKLOAD)
-    wanted = pod or (run.first_failure.member if run and run.first_failure else None)
-    matching = [name for name in names if name.endswith(f"/{wanted}.log")]
-    if pod and not matching:
-        pods = list(dict.fromkeys(name.rsplit("/", 1)[1].removesuffix(".log") for name in names))
-        raise RequestError(
-            f"--pod: no log of {pod!r} is saved; there are {', '.join(pods[:20]) or 'none'}"
-        )
-    return (matching or names)[:1]
-
-
-def _in_order(name: str) -> tuple[bool, list[str | int]]:
-    """The workload before the probes, and pod 2 before pod 10."""
-    natural: list[str | int] = [int(p) if p.isdigit() else p for p in re.split(r"(\d+)", name)]
-    return f"/{WORKLOAD}/" not in name, natural
+        for name, (first, lines) in files.items()
+    ]

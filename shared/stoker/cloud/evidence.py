@@ -1,6 +1,17 @@
 """The bucket in which logs, events and node state outlive their cluster."""
 
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from functools import cached_property
+from typing import Any, TypeVar
+
 from stoker.cloud.session import ONCE, Session
+
+_AT_ONCE = 8
+"""Within the ten connections that the client keeps open."""
+
+_Result = TypeVar("_Result")
 
 
 def folder_for(bucket: str, job_id: str) -> str:
@@ -12,7 +23,7 @@ class Evidence:
 
     def __init__(self, session: Session, folder: str) -> None:
         self._session = session
-        self._bucket, _, self._prefix = folder.removeprefix("gs://").partition("/")
+        self._bucket_name, _, self._prefix = folder.removeprefix("gs://").partition("/")
 
     def write(self, name: str, content: str | bytes) -> None:
         if isinstance(content, str):
@@ -20,17 +31,63 @@ class Evidence:
         else:
             data, kind = content, "application/octet-stream"
         with self._session.call():
-            blob = self._session.clients.storage.bucket(self._bucket).blob(self._prefix + name)
-            blob.upload_from_string(data, content_type=kind, **ONCE)
+            self._blob(name).upload_from_string(data, content_type=kind, **ONCE)
+
+    def write_all(self, files: Mapping[str, str]) -> None:
+        self._each(lambda name: self.write(name, files[name]), files)
+
+    def write_new(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
+        """Replaces nothing. Returns the files that were there already, as they are."""
+        from google.api_core.exceptions import PreconditionFailed
+
+        def create(name: str) -> bytes | None:
+            with self._session.call():
+                try:
+                    self._blob(name).upload_from_string(files[name], if_generation_match=0, **ONCE)
+                except PreconditionFailed:
+                    return self._download(name)
+            return None
+
+        found = zip(files, self._each(create, files), strict=True)
+        return {name: data for name, data in found if data is not None}
 
     def read(self, name: str) -> str:
-        with self._session.call():
-            blob = self._session.clients.storage.bucket(self._bucket).blob(self._prefix + name)
-            return str(blob.download_as_bytes(**ONCE).decode(errors="replace"))
+        return self._download(name).decode(errors="replace")
+
+    def read_all(self, names: Collection[str]) -> list[bytes]:
+        return self._each(self._download, names)
 
     def names(self, prefix: str = "") -> list[str]:
+        return list(self.files(prefix))
+
+    def files(self, prefix: str) -> dict[str, datetime]:
+        """With the time at which each was written."""
         with self._session.call():
-            blobs = self._session.clients.storage.list_blobs(
-                self._bucket, prefix=self._prefix + prefix, **ONCE
-            )
-            return [blob.name.removeprefix(self._prefix) for blob in blobs]
+            blobs = self._bucket.list_blobs(prefix=self._prefix + prefix, **ONCE)
+            return {blob.name.removeprefix(self._prefix): blob.time_created for blob in blobs}
+
+    def folders(self, prefix: str) -> list[str]:
+        with self._session.call():
+            blobs = self._bucket.list_blobs(prefix=self._prefix + prefix, delimiter="/", **ONCE)
+            found = [name for page in blobs.pages for name in page.prefixes]
+        return [name.removeprefix(self._prefix) for name in found]
+
+    @cached_property
+    def _bucket(self) -> Any:
+        return self._session.clients.storage.bucket(self._bucket_name)
+
+    def _blob(self, name: str) -> Any:
+        return self._bucket.blob(self._prefix + name)
+
+    def _download(self, name: str) -> bytes:
+        with self._session.call():
+            return bytes(self._blob(name).download_as_bytes(**ONCE))
+
+    def _each(self, call: Callable[[str], _Result], names: Collection[str]) -> list[_Result]:
+        if len(names) < 2:
+            return [call(name) for name in names]
+        # Built here, or each thread would build a client of its own.
+        with self._session.call():
+            _ = self._bucket
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return list(pool.map(call, names))

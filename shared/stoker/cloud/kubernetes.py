@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import Any
 
 import httpx2
 from lightkube import ApiError, Client, KubeConfig
+from lightkube.config import client_adapter
 from lightkube.config.models import Cluster, User
 from lightkube.generic_resource import (
     GenericGlobalResource,
@@ -31,6 +33,8 @@ from stoker.model.addresses import Json, ObjectAddress
 ALL_NAMESPACES = "*"
 _PAGE = 500
 _LONGEST_LOG = 16 * 2**20
+_LOG_SECONDS = 5
+"""The API server asks the node, and one that has been lost never answers."""
 
 Labels = Mapping[str, str | Sequence[str]]
 
@@ -39,7 +43,8 @@ class Kubernetes:
     def __init__(
         self, endpoint: str, token: str, ca_file: str | None, check_time: Callable[[], None]
     ) -> None:
-        self._client = _client(endpoint, token, ca_file)
+        self._access = endpoint, token, ca_file
+        self._client = _client(*self._access)
         self._check_time = check_time
 
     def get(self, at: ObjectAddress) -> Json | None:
@@ -113,6 +118,24 @@ class Kubernetes:
                     size -= len(kept.popleft())
         return "".join(kept)
 
+    def stamped_log(
+        self, namespace: str, pod: str, container: str, since: datetime | None, previous: bool
+    ) -> Iterator[bytes]:
+        """Each line after its time. Not lightkube's `log`, which also breaks lines at a CR."""
+        query = {"container": container, "timestamps": "true"}
+        query |= {"previous": "true"} if previous else {}
+        query |= {"sinceTime": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if since else {}
+        path, http = f"api/v1/namespaces/{namespace}/pods/{pod}/log", _plain_client(*self._access)
+        with self._call(), http.stream("GET", path, params=query, timeout=_LOG_SECONDS) as response:
+            if response.is_error:
+                raise from_status(response.status_code, response.read().decode(errors="replace"))
+            unended = b""
+            for chunk in response.iter_bytes():
+                self._check_time()
+                *lines, unended = (unended + chunk).split(b"\n")
+                yield from (line + b"\n" for line in lines)
+            yield unended
+
     @contextmanager
     def _call(self) -> Iterator[None]:
         self._check_time()
@@ -140,10 +163,20 @@ def _translated(error: ApiError) -> CloudError:
 
 @lru_cache(maxsize=16)
 def _client(endpoint: str, token: str, ca_file: str | None) -> Any:
+    config = _config(endpoint, token, ca_file)
+    return Client(config, timeout=httpx2.Timeout(CALL_SECONDS), field_manager="stoker")
+
+
+@lru_cache(maxsize=16)
+def _plain_client(endpoint: str, token: str, ca_file: str | None) -> Any:
+    config: Any = _config(endpoint, token, ca_file).get()
+    return client_adapter.Client(config, client_adapter.ConnectionParams())
+
+
+def _config(endpoint: str, token: str, ca_file: str | None) -> KubeConfig:
     """GKE's DNS endpoint has a public certificate, so the system's roots verify it."""
     cluster = Cluster(server=f"https://{endpoint}", certificate_auth=ca_file)
-    config = KubeConfig.from_one(cluster=cluster, user=User(token=token or None))
-    return Client(config, timeout=httpx2.Timeout(CALL_SECONDS), field_manager="stoker")
+    return KubeConfig.from_one(cluster=cluster, user=User(token=token or None))
 
 
 @cache

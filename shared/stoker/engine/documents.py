@@ -13,6 +13,7 @@ STORE_SECONDS = 10
 """No Firestore, Pub/Sub or Tasks call takes longer, retries included."""
 
 Fields = dict[str, Any]
+Condition = tuple[str, str, object]
 
 
 class Conflict(Exception):
@@ -38,10 +39,12 @@ class Write:
 @dataclass(frozen=True)
 class Query:
     collection: str
-    where: Sequence[tuple[str, str, object]] = ()
+    where: Sequence[Condition] = ()
     order_by: str | None = None
     descending: bool = False
     limit: int | None = None
+    after: tuple[object, str] | None = None
+    """The `order_by` value and the id of the document that the last page ended with."""
 
 
 class Documents(Protocol):
@@ -102,10 +105,11 @@ class Firestore:
         built: Any = self._clients.firestore.collection(query.collection)
         for condition in query.where:
             built = built.where(filter=FieldFilter(*condition))
+        direction = "DESCENDING" if query.descending else "ASCENDING"
         if query.order_by:
-            built = built.order_by(
-                query.order_by, direction="DESCENDING" if query.descending else "ASCENDING"
-            )
+            built = built.order_by(query.order_by, direction=direction)
+        if query.after:
+            built = built.order_by("__name__", direction=direction).start_after(list(query.after))
         if query.limit:
             built = built.limit(query.limit)
         with google_errors():

@@ -1,16 +1,22 @@
 """Job records, and the few small documents that jobs share."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from stoker.engine.documents import Conflict, Documents, Query, Snapshot, Write
+from stoker.engine.documents import Condition, Conflict, Documents, Query, Snapshot, Write
 from stoker.model.identity import JOB_ID, job_id, short_hash
 from stoker.model.job import Job, Phase, read_record, write_record
 from stoker.model.market import Market
+from stoker.model.output import with_follower
 
 JOBS = "jobs"
 _AMEND_TRIES = 10
+_BATCH = 200
+_LABELLED = "labelled"
+"""A key for each label, whose value is `created_at`. Firestore indexes every key of a map by
+itself, so any label's jobs come in order without an index for that label."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +54,11 @@ class Store:
 
     def create(self, job: Job) -> bool:
         """False if there is a record with its id already."""
+        fields = write_record(job)
+        if labels := json.loads(job.request).get("labels"):
+            fields[_LABELLED] = {_label_key(*label): job.created_at for label in labels.items()}
         try:
-            self.documents.commit(Write(f"{JOBS}/{job.id}", write_record(job)))
+            self.documents.commit(Write(f"{JOBS}/{job.id}", fields))
         except Conflict:
             return False
         return True
@@ -84,6 +93,13 @@ class Store:
 
         return self._amend(id, change, now)
 
+    def follow(self, id: str, members: list[str], now: datetime) -> Job | None:
+        def note(job: Job) -> bool:
+            job.followers = with_follower(job.followers, members, now)
+            return job.phase is Phase.RUNNING
+
+        return self._amend(id, note, now)
+
     def find(self, reference: str) -> Job | None:
         """By id; else the newest of that name; else by request id."""
         if JOB_ID.fullmatch(reference) and (stored := self.load(reference)):
@@ -98,6 +114,28 @@ class Store:
 
     def newest(self, limit: int) -> list[Job]:
         return self._jobs(Query(JOBS, (), "created_at", True, limit))
+
+    def newest_first(
+        self,
+        where: Sequence[Condition] = (),
+        label: tuple[str, str] | None = None,
+        *,
+        since: datetime | None = None,
+        before: datetime | None = None,
+        after: Job | None = None,
+        batch: int = _BATCH,
+    ) -> Iterator[Job]:
+        """Reads only as far as it is consumed. No index serves a label together with `where`."""
+        order = f"{_LABELLED}.{_label_key(*label)}" if label else "created_at"
+        times = [(order, how, time) for how, time in ((">=", since), ("<", before)) if time]
+        while True:
+            last = (after.created_at, after.id) if after else None
+            found = self.documents.query(Query(JOBS, [*where, *times], order, True, batch, last))
+            for record in found:
+                yield (after := read_record(record.fields))
+            if len(found) < batch:
+                return
+            batch = _BATCH
 
     def open_records(self) -> list[Snapshot]:
         """Unparsed, so that one bad record does not hide the others."""
@@ -147,6 +185,10 @@ class Store:
 
     def _jobs(self, query: Query) -> list[Job]:
         return [read_record(found.fields) for found in self.documents.query(query)]
+
+
+def _label_key(name: str, value: str) -> str:
+    return f"l{short_hash(f'{name}={value}', 16)}"
 
 
 def _tombstone(reference: str) -> str:

@@ -11,3 +11,8 @@ class Clock(Protocol):
 class SystemClock:
     def now(self) -> datetime:
         return datetime.now(UTC)
+
+
+def moment(when: datetime) -> str:
+    """In the reader's own time zone."""
+    return f"{when.astimezone():%Y-%m-%d %H:%M:%S %Z}"

@@ -1,6 +1,6 @@
 """What workloads and probes have in common: one start, and logs saved as they go."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from stoker.cloud.errors import CloudError
@@ -9,13 +9,13 @@ from stoker.engine import log
 from stoker.engine.cloud import Cloud
 from stoker.engine.results import Fail, Wait
 from stoker.model.identity import short_hash
-from stoker.model.job import Cause, Job, Run
+from stoker.model.job import WORKLOAD, Cause, Job, Run
 from stoker.plan.parts import Workload
-from stoker.stages._building import build
+from stoker.stages import _output
+from stoker.stages._building import build, listed
 
 TAIL_LINES, WHOLE_LOG_LINES = 2000, 200_000
 TAIL_CHARACTERS = 4000
-MOST_LOGS = 72
 EVIDENCE_TIME = timedelta(seconds=20)
 """The accelerators are still billing meanwhile."""
 START_PATIENCE = timedelta(minutes=15)
@@ -72,7 +72,7 @@ def save_lead_log(job: Job, key: str, cloud: Cloud, lines: int) -> str | None:
     text = cloud.driver.logs(run, run.lead, lines) if run.lead else None
     if text and (digest := short_hash(text, 12)) != run.log_digest:
         name = log_name(job, key, run.lead_name)
-        if _keep(job, name, text, cloud):
+        if _keep(job, {name: text}, cloud):
             run.log, run.log_digest = name, digest
     return text
 
@@ -83,18 +83,29 @@ def save_log(job: Job, key: str, member: Member, cloud: Cloud) -> str | None:
         return save_lead_log(job, key, cloud, WHOLE_LOG_LINES)
     text = cloud.driver.logs(run, member.id, WHOLE_LOG_LINES)
     if text:
-        _keep(job, name, text, cloud)
+        _keep(job, {name: text}, cloud)
     return text
 
 
 def save_logs(job: Job, key: str, members: Sequence[Member], end: datetime, cloud: Cloud) -> None:
     run = job.runs[key]
-    for member in members[:MOST_LOGS]:
+    for batch in _output.last_batches(run, members):
         if cloud.now() > end:
             return
-        output = save_log(job, key, member, cloud)
-        if output and member.id == run.lead and not run.first_failure:
-            job.log_tail = tail(output)
+        whole = _output.copy_the_rest(job, batch, cloud) if key == WORKLOAD else {}
+        texts = {}
+        for member in batch:
+            if member.id == run.lead:
+                output = save_lead_log(job, key, cloud, WHOLE_LOG_LINES)
+                if output and not run.first_failure:
+                    job.log_tail = tail(output)
+            elif member.id in whole:
+                texts[log_name(job, key, member.name)] = whole[member.id].decode(errors="replace")
+            elif cloud.now() <= end and (
+                text := cloud.driver.logs(run, member.id, WHOLE_LOG_LINES)
+            ):
+                texts[log_name(job, key, member.name)] = text
+        _keep(job, texts, cloud)
 
 
 def tail(text: str) -> str:
@@ -102,10 +113,10 @@ def tail(text: str) -> str:
     return cut.partition("\n")[2] or cut if len(text) > len(cut) else cut
 
 
-def _keep(job: Job, name: str, text: str, cloud: Cloud) -> bool:
+def _keep(job: Job, texts: Mapping[str, str], cloud: Cloud) -> bool:
     try:
-        cloud.evidence.write(name, text)
+        cloud.evidence.write_all(texts)
     except CloudError as error:
-        log.warning(f"{name} was not saved: {error}", job)
+        log.warning(f"{listed(list(texts))} was not saved: {error}", job)
         return False
     return True

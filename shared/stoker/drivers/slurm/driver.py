@@ -1,6 +1,6 @@
 """Releases, follows and reads a Slurm job, from the login node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from stoker.cloud.errors import Unavailable
 from stoker.cloud.session import Session
@@ -10,9 +10,10 @@ from stoker.cloud.ssh.script import call
 from stoker.cloud.ssh.slurm import job_folder, login_node
 from stoker.drivers.driver import Finding, Member, RunState, Status
 from stoker.drivers.slurm.states import BATCH, status_of
-from stoker.drivers.ssh import outputs
+from stoker.drivers.ssh import outputs, printed
 from stoker.drivers.ssh.checks import inspect
 from stoker.model.job import Cause, Run, Scope
+from stoker.model.output import Part
 from stoker.plan.parts import Check, Workload
 
 _USABLE = ("idle", "mixed", "allocated", "completing", "planned", "reserved")
@@ -44,6 +45,17 @@ class SlurmDriver:
 
     def logs(self, run: Run, member: str, lines: int) -> str | None:
         return self._ask(run, "job_log", member, lines, LONGEST_LOG) or None
+
+    def output(self, run: Run, cursors: Mapping[str, str]) -> dict[str, Part | None]:
+        if not self._nodes.hosts:
+            return {}
+        folder, login = job_folder(self._session, run.name), login_node(self._nodes)
+        return {
+            member: printed.part_in(
+                folder.ask_one(login, "job_log_from", member, *printed.arguments(cursor)), cursor
+            )
+            for member, cursor in cursors.items()
+        }
 
     def collect(self, run: Run, write: outputs.Write) -> bool:
         if not self._nodes.hosts:

@@ -1,6 +1,6 @@
 """Starts, follows and reads a run that is detached on its nodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from stoker.cloud.errors import Unavailable
 from stoker.cloud.session import Session
@@ -8,9 +8,10 @@ from stoker.cloud.ssh.folder import LONGEST_LOG, Folder
 from stoker.cloud.ssh.nodes import nodes_of
 from stoker.cloud.ssh.runs import Part, parts
 from stoker.drivers.driver import Finding, Member, RunState, Status
-from stoker.drivers.ssh import outputs
+from stoker.drivers.ssh import outputs, printed
 from stoker.drivers.ssh.checks import evidence, inspect
 from stoker.model.job import Cause, Failure, Run, Scope
+from stoker.model.output import Part as Printed
 from stoker.plan.parts import Check, Workload
 
 SILENCE_SECONDS = 600
@@ -71,6 +72,18 @@ class SshDriver:
         [answer] = self._folder(run).ask(hosts, "log", lines, LONGEST_LOG)
         # One silent node must not cost the others' logs. The lead's decides the verdict.
         return (answer.checked() if member == run.lead else answer).text or None
+
+    def output(self, run: Run, cursors: Mapping[str, str]) -> dict[str, Printed | None]:
+        folder = self._folder(run)
+        answers = self._nodes.ask(
+            [host for host in self._nodes.running if host.name in cursors],
+            lambda host: folder.call(host, "log_from", *printed.arguments(cursors[host.name])),
+        )
+        return {
+            answer.host.name: printed.part_in(answer, cursors[answer.host.name])
+            for answer in answers
+            if not answer.problem
+        }
 
     def collect(self, run: Run, write: outputs.Write) -> bool:
         folder = self._folder(run)

@@ -45,6 +45,22 @@ silence() {
   echo $((now - since))
 }
 
+# Arguments: FILE OFFSET BYTES. Prints the offset at which it starts, on a line of its own.
+show_from() {
+  [ -e "$1" ] || return 0
+  local size start=$2
+  size=$(wc -c < "$1") || return
+  ((start <= size)) || start=0
+  ((size - start <= $3)) || start=$((size - $3))
+  echo "$start"
+  tail -c "+$((start + 1))" "$1" | head -c "$((size - start))"
+}
+
+# Arguments: OFFSET BYTES
+log_from() {
+  show_from "$node/log" "$@"
+}
+
 log() {
   show_tail "$node/log" "$@"
 }

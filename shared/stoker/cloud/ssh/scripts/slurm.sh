@@ -65,6 +65,11 @@ job_log() {
   if [ "$1" = batch ]; then show_tail "$node/log" "$2" "$3"; else show_tail "$node/logs/$1" "$2" "$3"; fi
 }
 
+# Arguments: NAME OFFSET BYTES
+job_log_from() {
+  if [ "$1" = batch ]; then show_from "$node/log" "$2" "$3"; else show_from "$node/logs/$1" "$2" "$3"; fi
+}
+
 active_jobs() {
   squeue --noheader --user "$(id -un)" --name "${run##*/}" --format %F
 }

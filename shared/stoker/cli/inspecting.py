@@ -1,0 +1,122 @@
+"""`stoker inspect`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from stoker.cli import output, views
+from stoker.cli.connection import DeploymentProject, Where, connect
+from stoker.cli.output import AsJson, say
+from stoker.client import listing
+from stoker.client.jobs import find
+from stoker.engine.runtime import Runtime
+from stoker.model.addresses import Json
+from stoker.model.fields import RequestError
+from stoker.model.job import Job, Outcome
+
+_MOST_JOBS = 50
+
+
+def inspect(
+    job: Annotated[str | None, Parameter(help="A job's id or name.")] = None,
+    /,
+    *,
+    name: Annotated[str | None, Parameter(alias="-n", help="The same as JOB.")] = None,
+    show: Annotated[
+        bool, Parameter(alias="-s", help="Add the workload's manifests, and print even with -o.")
+    ] = False,
+    file: Annotated[
+        Path | None, Parameter(name=["--output", "-o"], help="Write it, manifests too, to a file.")
+    ] = None,
+    filter: Annotated[str | None, Parameter(show=False)] = None,
+    where: Where | None = None,
+    deployment: DeploymentProject = None,
+    as_json: AsJson = False,
+) -> None:
+    """Says why a job is not running, what it has done and what it holds.
+
+    With --cluster in place of a job, it does so for each open job there.
+    """
+    where, reference = where or Where(), _reference(job, name, where, filter)
+    with connect(deployment, where.project) as runtime:
+        now = runtime.clock.now()
+        if reference is None:
+            wanted = listing.Wanted(frozenset(listing.OPEN), place=where.holds)
+            page = listing.page(runtime.store, wanted, now, _MOST_JOBS)
+        else:
+            page = listing.Page([find(runtime, reference, where.holds)])
+    planned = {job.id: _manifests(runtime, job) for job in page.jobs if show or file}
+    reports = [views.details(job, now) + _shown(planned.get(job.id)) for job in page.jobs]
+    if page.last_seen:
+        reports.append("There may be more; `stoker list --open` shows them all.")
+    report = "\n\n\n".join(reports) or "No job is open there."
+    if file:
+        _write(file, report)
+    if as_json:
+        documents = [
+            views.as_json(job, now)
+            | {"request": json.loads(job.request)}
+            | ({"manifests": planned[job.id][0]} if planned else {})
+            for job in page.jobs
+        ]
+        output.document({"jobs": documents} if reference is None else documents[0])
+    elif file and not show:
+        first = report.partition("\n")[0]
+        say(f"{first}\nWrote {file}.")
+    else:
+        say(report)
+
+
+def _reference(
+    job: str | None, name: str | None, where: Where | None, filter: str | None
+) -> str | None:
+    if filter is not None:
+        raise RequestError(
+            "--filter: the report is of Stoker's jobs only; name one with --name, or use "
+            "`stoker list --name-contains TEXT`"
+        )
+    if job is not None and name not in (None, job):
+        raise RequestError(f"--name: {name!r} and {job!r} are two jobs; name one")
+    if job is None and name is None and where in (None, Where()):
+        raise RequestError("name a job to inspect, or give --cluster; `stoker list` shows the jobs")
+    return name if job is None else job
+
+
+def _manifests(runtime: Runtime, job: Job) -> tuple[list[Json], str]:
+    """Planned again from the record, since the cluster may have gone. Or why there are none."""
+    from stoker.plan.context import Situation
+    from stoker.plan.images import with_digests
+    from stoker.plan.planner import plan
+    from stoker.plan.preview import manifests
+
+    if job.outcome is Outcome.REJECTED:
+        return [], "the request was rejected"
+    # A closed job has used some of its run time, and its workload was given more than is left.
+    situation = Situation.of(job.model_copy(update={"run_seconds_used": 0}))
+    try:
+        planned = plan(job.parsed_request(), runtime.deployment, situation)
+    except RequestError as error:
+        return [], f"they cannot be planned with this machine's settings: {error}"
+    if objects := manifests(with_digests(planned, job.images).workload):
+        return objects, ""
+    if job.parsed_request().orchestrator == "gke" and not job.parsed_request().cluster.standing:
+        return [], "they depend on the cluster, which has not been surveyed yet"
+    return [], "this job runs nothing on Kubernetes"
+
+
+def _shown(planned: tuple[list[Json], str] | None) -> str:
+    if planned is None:
+        return ""
+    objects, why_none = planned
+    if not objects:
+        return f"\n\nNo manifests: {why_none}."
+    return f"\n\nManifests, as planned for this attempt\n{output.as_yaml(objects).rstrip()}"
+
+
+def _write(file: Path, report: str) -> None:
+    try:
+        file.write_text(output.harmless(report) + "\n", encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise RequestError(f"--output: cannot write {file}: {error.strerror}") from None

@@ -1,0 +1,17 @@
+"""What a log file on a node has gained since an offset."""
+
+from stoker.cloud.ssh.nodes import Answer
+from stoker.model.output import LONGEST_PART, Part
+
+
+def arguments(cursor: str) -> tuple[int, int]:
+    """For the script's `show_from`."""
+    return int(cursor or 0), LONGEST_PART
+
+
+def part_in(answer: Answer, cursor: str) -> Part:
+    """The script says first where it began: further on if there was too much."""
+    start, _, data = answer.data.partition(b"\n")
+    if not data:
+        return Part(b"", cursor)
+    return Part(data, str(int(start) + len(data)), gap=int(start) != int(cursor or 0))

@@ -1,0 +1,147 @@
+"""Copies the workload's output to the bucket as it is printed.
+
+A look reads the first member, those that someone follows, and a few others in turn, so that its
+cost does not grow with the job.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from stoker.cloud.errors import CloudError
+from stoker.drivers.driver import Member, RunState, Status
+from stoker.engine import log
+from stoker.engine.cloud import Cloud
+from stoker.model.job import WORKLOAD, Job, Run
+from stoker.model.output import EVERYONE, MOST_MEMBERS, Copies, Part, Stream
+
+FOLLOWED_POLL = timedelta(seconds=3)
+_IN_TURN, _TURN_PAUSE = 4, timedelta(seconds=20)
+_AT_ONCE = 8
+"""Each may bring 16 MiB."""
+_LOOK_TIME = timedelta(seconds=5)
+_MOST_ADOPTED = 20
+
+_Item = TypeVar("_Item")
+
+
+def copy(job: Job, status: Status, cloud: Cloud) -> None:
+    """A log or a bucket that fails does not disturb the run; the next look catches up."""
+    run, now = job.runs[WORKLOAD], cloud.now()
+    copies, followed = run.output, _followed(job, now)
+    # The pods of a run that has failed are about to be deleted.
+    ending = status.state is RunState.FAILED or bool(
+        status.failure and not status.failure.restarted
+    )
+    try:
+        members = status.members
+        if not members and run.lead and _needs_members(copies, followed):
+            members = cloud.driver.members(run)
+        _enlist(run, members, followed)
+        live = [id for id, stream in copies.streams.items() if not stream.gone]
+        first = [id for id in live if id == run.lead or _named(copies.streams[id], followed)]
+        rest = [id for id in live if id not in first]
+        if not (ending or EVERYONE in followed):
+            rest = [] if status.state is RunState.SUCCEEDED else _in_turn(copies, rest, now)
+        for ids in _batches([*first, *rest]):
+            _copy(job, ids, cloud)
+            if cloud.now() > now + _LOOK_TIME:
+                break
+    except CloudError as error:
+        log.warning(f"the workload's output was not copied: {error}", job)
+    copies.looked_at = now
+
+
+def copy_the_rest(job: Job, members: Sequence[Member], cloud: Cloud) -> dict[str, bytes]:
+    """Of a few members. Returns the logs that this has read from their start, by member id."""
+    run = job.runs[WORKLOAD]
+    _enlist(run, members, set())
+    ids = [member.id for member in members if member.id in run.output.streams]
+    try:
+        return _copy(job, ids, cloud)
+    except CloudError as error:
+        job.note(f"the end of some output of attempt {job.attempt} was not copied: {error}")
+        return {}
+
+
+def next_look(job: Job, now: datetime) -> datetime | None:
+    return now + FOLLOWED_POLL if any(each.until > now for each in job.followers) else None
+
+
+def last_batches(run: Run, members: Sequence[Member]) -> list[Sequence[Member]]:
+    """The members whose logs are saved at the end: the first ones, and any that matters more."""
+    culprit = run.first_failure and run.first_failure.member
+    more = [m for m in members[MOST_MEMBERS:] if m.id in run.output.streams or m.name == culprit]
+    return _batches([*members[:1], *more, *members[1:MOST_MEMBERS]])
+
+
+def _batches(items: Sequence[_Item]) -> list[Sequence[_Item]]:
+    return [items[start : start + _AT_ONCE] for start in range(0, len(items), _AT_ONCE)]
+
+
+def _followed(job: Job, now: datetime) -> set[str]:
+    return {name for each in job.followers if each.until > now for name in each.members}
+
+
+def _named(member: Member | Stream, names: set[str]) -> bool:
+    name = member.name if isinstance(member, Member) else member.member
+    return name in names or member.node in names
+
+
+def _needs_members(copies: Copies, followed: set[str]) -> bool:
+    """Listing the pods takes calls that grow with the job, so it is done only for a reason."""
+    known = {name for each in copies.streams.values() for name in (each.member, each.node)}
+    return copies.stale or not known or not followed <= known | {EVERYONE}
+
+
+def _enlist(run: Run, members: Sequence[Member], followed: set[str]) -> None:
+    copies, culprit = run.output, run.first_failure and run.first_failure.member
+    for rank, member in enumerate(members):
+        wanted = rank < MOST_MEMBERS or member.name == culprit or _named(member, followed)
+        if wanted and member.node:
+            stream = Stream(member=member.name, node=member.node)
+            copies.streams.setdefault(member.id, stream).gone = False
+    copies.stale &= not members
+    # The record has a size limit, and their parts stay in the bucket.
+    for id in [id for id, stream in copies.streams.items() if stream.gone][:-MOST_MEMBERS]:
+        del copies.streams[id]
+
+
+def _in_turn(copies: Copies, ids: Sequence[str], now: datetime) -> list[str]:
+    copies.turn_at = copies.turn_at or now
+    if not ids or now < copies.turn_at + _TURN_PAUSE:
+        return []
+    chosen = [ids[(copies.turn + step) % len(ids)] for step in range(min(_IN_TURN, len(ids)))]
+    copies.turn, copies.turn_at = copies.turn + len(chosen), now
+    return chosen
+
+
+def _copy(job: Job, ids: Sequence[str], cloud: Cloud) -> dict[str, bytes]:
+    run, whole = job.runs[WORKLOAD], {}
+    streams = run.output.streams
+    for _ in range(_MOST_ADOPTED):
+        if not ids:
+            break
+        found = cloud.driver.output(run, {id: streams[id].cursor for id in ids})
+        for id in [id for id, part in found.items() if part is None]:
+            streams[id].gone = run.output.stale = True
+        parts = {id: part for id, part in found.items() if part and part.data}
+        fresh = {id: part.data for id, part in parts.items() if not streams[id].parts}
+        ids = _write(job, parts, cloud)
+        whole |= fresh
+    return whole
+
+
+def _write(job: Job, parts: Mapping[str, Part], cloud: Cloud) -> list[str]:
+    """Returns the members that are still behind.
+
+    A part that is there already is from a look that died before it wrote the record. Someone may
+    have read it, so it stands, and the stream goes on from its end.
+    """
+    streams = job.runs[WORKLOAD].output.streams
+    names = {id: streams[id].source(id).part(job.attempt, streams[id].parts + 1) for id in parts}
+    there = cloud.evidence.write_new({names[id]: part.stored() for id, part in parts.items()})
+    for id, part in parts.items():
+        kept = Part.read(there[names[id]]) if names[id] in there else part
+        streams[id].parts, streams[id].cursor = streams[id].parts + 1, kept.cursor
+    return [id for id in parts if names[id] in there]
