@@ -154,7 +154,8 @@ def test_webhooks_that_answer_late_are_waited_for(start):
 
 
 def test_an_image_that_cannot_be_pulled_does_not_hold_the_machines(lab):
-    job = lab.run(request(workload={"image": "example.dev/no-such-image:1"}))
+    unchecked = {"skip": ["image"]}
+    job = lab.run(request(workload={"image": "example.dev/no-such-image:1"}, checks=unchecked))
     assert (job.outcome, job.attempt) == ("failed", 1)
     assert "ImagePull" in job.reason
     assert job.closed_at - job.created_at < timedelta(minutes=10)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from stoker.model.fields import RequestError, shown
 
-_TOKEN = re.compile(r"\*\*/?|\[\^?(?:\\.|[^\]\\])+\]|\\.|.", re.DOTALL)
+_MEMBER = r"(?:\\.|[^\]\\-])"
+_TOKEN = re.compile(rf"\*\*/?|\[\^?(?:{_MEMBER}(?:-{_MEMBER})?)+\]|\\.|.", re.DOTALL)
 _WILDCARD = re.compile(r"[*?\[\\]")
 
 
@@ -30,7 +31,7 @@ class Dockerignore:
                 except (ValueError, re.error):
                     raise RequestError(
                         f".dockerignore, line {number}: {shown(line.strip())} is not a pattern; "
-                        "close each [, put a path after !, and write a backslash as \\\\"
+                        "write a range as [a-z], a path after !, and a backslash as \\\\"
                     ) from None
 
     def ignores(self, path: str) -> bool:

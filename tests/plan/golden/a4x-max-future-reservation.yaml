@@ -1693,3 +1693,5 @@ probe_manifests:
                     add:
                     - IPC_LOCK
     suspend: true
+most_accelerator_hours: 288.0
+most_cost: null

@@ -673,3 +673,5 @@ probe_manifests:
                     add:
                     - IPC_LOCK
     suspend: true
+most_accelerator_hours: 144.0
+most_cost: null

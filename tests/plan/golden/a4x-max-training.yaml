@@ -1143,3 +1143,5 @@ probe_manifests:
                     add:
                     - IPC_LOCK
     suspend: true
+most_accelerator_hours: 10368.0
+most_cost: null

@@ -512,3 +512,5 @@ manifests:
                   mountPath: /dev/shm
     suspend: true
 probe_manifests: []
+most_accelerator_hours: 3072.0
+most_cost: null

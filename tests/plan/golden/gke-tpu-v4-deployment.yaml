@@ -501,3 +501,5 @@ probe_manifests:
                 - name: shared-memory
                   mountPath: /dev/shm
     suspend: true
+most_accelerator_hours: 192.0
+most_cost: null

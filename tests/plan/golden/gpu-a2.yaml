@@ -300,3 +300,5 @@ manifests:
                   mountPath: /dev/shm
     suspend: true
 probe_manifests: []
+most_accelerator_hours: 1.33
+most_cost: null

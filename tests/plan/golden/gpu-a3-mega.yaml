@@ -680,3 +680,5 @@ probe_manifests:
                     add:
                     - IPC_LOCK
     suspend: true
+most_accelerator_hours: 16.0
+most_cost: null

@@ -560,3 +560,5 @@ probe_manifests:
                     add:
                     - IPC_LOCK
     suspend: true
+most_accelerator_hours: 64.0
+most_cost: null

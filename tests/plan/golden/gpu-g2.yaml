@@ -296,3 +296,5 @@ manifests:
                   mountPath: /dev/shm
     suspend: true
 probe_manifests: []
+most_accelerator_hours: 0.17
+most_cost: null

@@ -28,3 +28,5 @@ checks:
 skipped_checks: []
 manifests: []
 probe_manifests: []
+most_accelerator_hours: 0.0
+most_cost: null

@@ -60,3 +60,5 @@ checks:
 skipped_checks: []
 manifests: []
 probe_manifests: []
+most_accelerator_hours: 64.0
+most_cost: null

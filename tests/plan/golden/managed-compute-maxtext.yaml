@@ -62,3 +62,5 @@ checks:
 skipped_checks: []
 manifests: []
 probe_manifests: []
+most_accelerator_hours: 64.0
+most_cost: null

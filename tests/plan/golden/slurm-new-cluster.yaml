@@ -80,3 +80,5 @@ checks:
 skipped_checks: []
 manifests: []
 probe_manifests: []
+most_accelerator_hours: 16.0
+most_cost: null

@@ -68,3 +68,5 @@ manifests:
                 stoker-role: workload
     suspend: true
 probe_manifests: []
+most_accelerator_hours: 4.0
+most_cost: null

@@ -413,3 +413,5 @@ probe_manifests:
                 - name: shared-memory
                   mountPath: /dev/shm
     suspend: true
+most_accelerator_hours: 4.0
+most_cost: null

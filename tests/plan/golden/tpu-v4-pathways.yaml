@@ -613,3 +613,5 @@ probe_manifests:
                 - name: shared-memory
                   mountPath: /dev/shm
     suspend: true
+most_accelerator_hours: 2.0
+most_cost: null

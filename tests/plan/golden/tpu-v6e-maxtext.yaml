@@ -534,3 +534,5 @@ probe_manifests:
                 - name: shared-memory
                   mountPath: /dev/shm
     suspend: true
+most_accelerator_hours: 64.0
+most_cost: null

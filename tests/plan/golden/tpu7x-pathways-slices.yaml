@@ -678,3 +678,5 @@ manifests:
       - pathways-head
     suspend: true
 probe_manifests: []
+most_accelerator_hours: 256.0
+most_cost: null

@@ -399,3 +399,5 @@ manifests:
                   mountPath: /dev/shm
     suspend: true
 probe_manifests: []
+most_accelerator_hours: 32.0
+most_cost: null

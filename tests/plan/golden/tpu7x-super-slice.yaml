@@ -523,3 +523,5 @@ manifests:
                   mountPath: /dev/shm
     suspend: true
 probe_manifests: []
+most_accelerator_hours: 256.0
+most_cost: null

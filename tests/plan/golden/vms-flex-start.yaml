@@ -210,3 +210,5 @@ checks:
 skipped_checks: []
 manifests: []
 probe_manifests: []
+most_accelerator_hours: 192.0
+most_cost: null

@@ -63,3 +63,5 @@ checks:
 skipped_checks: []
 manifests: []
 probe_manifests: []
+most_accelerator_hours: 0.5
+most_cost: null

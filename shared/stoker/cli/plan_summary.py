@@ -1,0 +1,78 @@
+"""A plan in a screenful."""
+
+from stoker.catalog.machines import Shape
+from stoker.cli.output import table
+from stoker.model.deployment import Deployment
+from stoker.model.durations import format_duration
+from stoker.model.request import Request
+from stoker.plan.ceiling import ceiling
+from stoker.plan.images import pods
+from stoker.plan.parts import Plan
+from stoker.plan.preview import check_names
+
+
+def summary(request: Request, deployment: Deployment, plan: Plan) -> str:
+    shape, scope, run = plan.shape, plan.scope, deployment.run_seconds(request)
+    machines, hours = "those that the cluster has", ""
+    if shape:
+        machines = f"{shape.nodes} x {shape.machine.machine_type}"
+    if shape and shape.accelerators:
+        machines += f": {_accelerators(shape)}"
+        hours = (
+            f" (at most {_amount(shape.accelerators * run / 3600)} accelerator-hours of workload)"
+        )
+    resources = [*plan.resources, *(plan.workload.resources if plan.workload else ())]
+    images = {each["image"]: None for pod in pods(plan.workload) for each in pod["containers"]}
+    rows = [
+        ("Job", [request.name]),
+        ("Machines", [machines]),
+        (
+            "Capacity",
+            [f"{each.path or each.model} in {each.location}" for each in request.capacity],
+        ),
+        ("Runs on", [scope.cluster + " (existing)" * plan.survey] if scope else []),
+        ("Image", _few(list(images or filter(None, [request.workload.image])))),
+        ("Creates, then deletes", _few([each.title for each in resources if each.tier])),
+        (
+            "Leaves, if it is missing" if plan.survey else "Installs",
+            [each.title for each in resources if not each.tier],
+        ),
+        ("Checks", [", ".join(check_names(plan))] * bool(shape)),
+        ("Skips", [*plan.skipped, *(f"{name}: {why}" for name, why in plan.impossible.items())]),
+        ("Waits at most", [format_duration(deployment.wait_seconds(request))]),
+        ("Runs at most", [format_duration(run) + hours]),
+        ("Uses at most", _most(request, deployment, plan)),
+    ]
+    lines = [(label * (i == 0), item) for label, items in rows for i, item in enumerate(items)]
+    unseen = "\n\nThe cluster's own pools, queues and add-ons are read when the job starts."
+    return table(lines) + unseen * plan.survey
+
+
+def _most(request: Request, deployment: Deployment, plan: Plan) -> list[str]:
+    most = ceiling(request, deployment, plan)
+    hours, cost = most.accelerator_hours, most.cost
+    amounts = [hours and f"{_amount(hours)} accelerator-hours", cost and f"${cost:,.2f}"]
+    if not (text := " and ".join(map(str, filter(None, amounts)))):
+        return []
+    if most.set_by or not plan.shape:
+        return [f"{text}, set by {most.set_by or 'its limits'}"]
+    kept = [key for key in ("keep_on_failure", "keep_warm") if getattr(request, key)]
+    with_kept = f" with {' and '.join(kept)}" if kept else ""
+    return [f"{text}{with_kept}, plus the time to set up, check and delete"]
+
+
+def _amount(hours: float) -> str:
+    return f"{hours:,.2f}".rstrip("0").rstrip(".")
+
+
+def _accelerators(shape: Shape) -> str:
+    if shape.machine.wiring != "tpu":
+        return f"{shape.accelerators} x {shape.machine.accelerator_type}"
+    slices = f"{shape.slices} x {shape.topology}"
+    return f"{slices}, {shape.accelerators} chips, {shape.devices} JAX devices"
+
+
+def _few(titles: list[str]) -> list[str]:
+    return (
+        titles if len(titles) <= 12 else [*titles[:6], f"... {len(titles) - 10} more", *titles[-4:]]
+    )

@@ -1,0 +1,121 @@
+"""GKE's clusters and node pools as `gcloud container` flags."""
+
+from stoker.plan.gcloud.command import Body, Command, without_marks
+
+_CLUSTER = {
+    "initialClusterVersion": "cluster-version",
+    "network": "network",
+    "subnetwork": "subnetwork",
+    "ipAllocationPolicy.useIpAliases": "enable-ip-alias",
+    "ipAllocationPolicy.clusterIpv4CidrBlock": "cluster-ipv4-cidr",
+    "ipAllocationPolicy.servicesIpv4CidrBlock": "services-ipv4-cidr",
+    "ipAllocationPolicy.clusterSecondaryRangeName": "cluster-secondary-range-name",
+    "ipAllocationPolicy.servicesSecondaryRangeName": "services-secondary-range-name",
+    "defaultMaxPodsConstraint.maxPodsPerNode": "default-max-pods-per-node",
+    "networkConfig.defaultEnablePrivateNodes": "enable-private-nodes",
+    "controlPlaneEndpointsConfig.dnsEndpointConfig.allowExternalTraffic": "enable-dns-access",
+    "controlPlaneEndpointsConfig.ipEndpointsConfig.enabled": "enable-ip-access",
+    "workloadIdentityConfig.workloadPool": "workload-pool",
+    "shieldedNodes.enabled": "enable-shielded-nodes",
+    "secretManagerConfig.enabled": "enable-secret-manager",
+    "addonsConfig.sliceControllerConfig.enabled": "enable-slice-controller",
+}
+_ADDONS = {
+    "gcpFilestoreCsiDriverConfig": "GcpFilestoreCsiDriver",
+    "gcsFuseCsiDriverConfig": "GcsFuseCsiDriver",
+}
+_DEFAULT_ADDONS = ["HttpLoadBalancing", "HorizontalPodAutoscaling"]
+"""`--addons` turns off those that it does not name."""
+_ANY_POOL = {
+    "config.machineType": "machine-type",
+    "initialNodeCount": "num-nodes",
+    "locations": "node-locations",
+    "config.serviceAccount": "service-account",
+    "management.autoRepair": "enable-autorepair",
+    "management.autoUpgrade": "enable-autoupgrade",
+}
+_POOL = {
+    "config.diskType": "disk-type",
+    "config.diskSizeGb": "disk-size",
+    "config.labels": "node-labels",
+    "config.gvnic.enabled": "enable-gvnic",
+    "config.spot": "spot",
+    "config.flexStart": "flex-start",
+    "autoscaling.enabled": "enable-autoscaling",
+    "autoscaling.minNodeCount": "min-nodes",
+    "autoscaling.maxNodeCount": "max-nodes",
+    "autoscaling.locationPolicy": "location-policy",
+    "networkConfig.acceleratorNetworkProfile": "accelerator-network-profile",
+    "networkConfig.enablePrivateNodes": "enable-private-nodes",
+    "placementPolicy.policyName": "placement-policy",
+    "placementPolicy.tpuTopology": "tpu-topology",
+    "placementPolicy.type": "placement-type",
+}
+_AFFINITIES = {
+    "NO_RESERVATION": "none",
+    "ANY_RESERVATION": "any",
+    "ANY_RESERVATION_THEN_FAIL": "any-reservation-then-fail",
+    "SPECIFIC_RESERVATION": "specific",
+}
+_ALIAS_SCOPES = (
+    *("devstorage.read_only", "logging.write", "monitoring", "trace.append"),
+    *("service.management.readonly", "servicecontrol"),
+)
+"""What gcloud's `gke-default` stands for."""
+
+
+def cluster(command: Command, body: Body) -> None:
+    command.flags(body, _CLUSTER)
+    channel = body.take("releaseChannel.channel")
+    command.flag("release-channel", "None" if channel == "UNSPECIFIED" else channel.lower())
+    if body.peek("networkConfig.datapathProvider") == "ADVANCED_DATAPATH":
+        command.flag("enable-dataplane-v2", bool(body.take("networkConfig.datapathProvider")))
+    allowed = "controlPlaneEndpointsConfig.ipEndpointsConfig.authorizedNetworksConfig"
+    command.flag("enable-master-authorized-networks", body.take(f"{allowed}.enabled"))
+    blocks = body.take(f"{allowed}.cidrBlocks") or []
+    command.flag("master-authorized-networks", [block["cidrBlock"] for block in blocks])
+    if on := [name for key, name in _ADDONS.items() if body.take(f"addonsConfig.{key}.enabled")]:
+        command.flag("addons", _DEFAULT_ADDONS + on)
+    command.flag("labels", without_marks(body.take("resourceLabels")))
+    # gcloud always calls the first pool default-pool.
+    body.take("nodePools.0.name")
+    _any_pool(command, body, "nodePools.0.")
+
+
+def pool(command: Command, body: Body) -> None:
+    _any_pool(command, body, "")
+    command.flags(body, _POOL)
+    command.flag("labels", without_marks(body.take("config.resourceLabels")))
+    if body.peek("config.accelerators"):
+        gpus = "config.accelerators.0"
+        driver = body.take(f"{gpus}.gpuDriverInstallationConfig.gpuDriverVersion")
+        accelerator = {
+            "type": body.take(f"{gpus}.acceleratorType"),
+            "count": body.take(f"{gpus}.acceleratorCount"),
+            "gpu-driver-version": driver.lower().removeprefix("installation_"),
+        }
+        command.flag("accelerator", accelerator)
+    if disks := body.take("config.ephemeralStorageLocalSsdConfig.localSsdCount"):
+        command.flag("ephemeral-storage-local-ssd", {"count": disks})
+    reservation(command, body, "config.reservationAffinity")
+    if pages := body.take("config.linuxNodeConfig.hugepages.hugepageSize2m"):
+        command.flag("system-config-from-file", "-")
+        command.given = f"linuxConfig:\n  hugepageConfig:\n    hugepage_size2m: {pages}"
+
+
+def reservation(command: Command, body: Body, at: str) -> None:
+    """Compute Engine's commands take the same two flags."""
+    command.flag("reservation-affinity", _AFFINITIES.get(body.take(f"{at}.consumeReservationType")))
+    command.flag("reservation", body.take(f"{at}.values"))
+    body.drop(f"{at}.key", "compute.googleapis.com/reservation-name")
+
+
+def _any_pool(command: Command, body: Body, at: str) -> None:
+    command.flags(body, {at + path: flag for path, flag in _ANY_POOL.items()})
+    scopes = body.take(f"{at}config.oauthScopes")
+    usual = {f"https://www.googleapis.com/auth/{scope}" for scope in _ALIAS_SCOPES}
+    more = [scope for scope in scopes if scope not in usual]
+    command.flag("scopes", ["gke-default", *more] if usual <= set(scopes) else scopes)
+    # gcloud takes neither without the other.
+    command.flag("max-surge-upgrade", body.take(f"{at}upgradeSettings.maxSurge") or 0)
+    command.flag("max-unavailable-upgrade", body.take(f"{at}upgradeSettings.maxUnavailable") or 0)
