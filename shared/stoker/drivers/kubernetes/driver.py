@@ -12,7 +12,7 @@ from stoker.cloud.kind import moment
 from stoker.cloud.kubernetes import Kubernetes, condition, holds
 from stoker.cloud.session import Session
 from stoker.drivers.driver import Finding, Member, RunState, Status
-from stoker.drivers.kubernetes import admission, pods
+from stoker.drivers.kubernetes import admission, pods, sampling
 from stoker.drivers.kubernetes.checks import Inspection
 from stoker.drivers.kubernetes.diagnosis import diagnose
 from stoker.drivers.kubernetes.output import output
@@ -61,7 +61,10 @@ class KubernetesDriver:
             return Status(RunState.QUEUED, why, cause=Cause.SETUP)
         if run.lead and _all_ready(found):
             return Status(RunState.RUNNING)
-        return pods.progress(self._pods(run), run.container, workload.pods or workload.nodes)
+        labels, expected = _pod_labels(address), workload.pods or workload.nodes
+        return sampling.progress(
+            self._kubernetes, address.namespace, labels, run.container, expected
+        )
 
     def members(self, run: Run) -> list[Member]:
         return [] if _is_standing(run) else pods.members(self._pods(run), run.container)
@@ -105,8 +108,7 @@ class KubernetesDriver:
 
     def _pods(self, run: Run) -> Sequence[Json]:
         address = ObjectAddress.parse(run.name)
-        own = {_POD_LABELS[address.kind]: address.name}
-        return self._kubernetes.list("v1", "Pod", address.namespace, own)
+        return self._kubernetes.list("v1", "Pod", address.namespace, _pod_labels(address))
 
     def _standing(self, run: Run) -> Status:
         with suppress(NotFound):
@@ -118,6 +120,10 @@ class KubernetesDriver:
 
 def _is_standing(run: Run) -> bool:
     return run.name.split("/")[6] == Kinds.STANDING
+
+
+def _pod_labels(address: ObjectAddress) -> dict[str, str]:
+    return {_POD_LABELS[address.kind]: address.name}
 
 
 def _since(found: Json, name: str) -> datetime | None:
