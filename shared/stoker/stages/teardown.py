@@ -12,7 +12,7 @@ from stoker.engine.runner import Stage
 from stoker.model.durations import format_duration
 from stoker.model.job import WORKLOAD, Ending, Entry, Job, Phase, Tier
 from stoker.plan.parts import Plan
-from stoker.stages import _runs
+from stoker.stages import _output, _runs
 from stoker.stages._assessment import assess
 from stoker.stages._building import listed
 from stoker.stages._keeping import keep_for_debugging
@@ -36,6 +36,7 @@ def teardown(job: Job, _plan: Plan, cloud: Cloud) -> Result:
         ending.evidence_saved = True
     if not ending.outputs_saved and (saving := _save_outputs(job, ending, cloud)):
         return saving
+    _output.copy_last_words(job, cloud)
     for hold in (keep_for_debugging, keep_warm, pass_on):
         if holding := hold(job, ending, cloud):
             return holding
