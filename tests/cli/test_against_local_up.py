@@ -2,14 +2,18 @@
 
 import base64
 import json
+import pickle
 import socket
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 import requests
 
+import stoker as api
+from stoker.client import jobs
 from stoker.model.identity import job_id
 from tests.chain.lab import request
 from tests.needs import ROOT
@@ -17,6 +21,7 @@ from tests.needs import ROOT
 pytestmark = pytest.mark.xdist_group("local-up")
 
 EXAMPLE = ROOT / "examples/a4x-max-nccl.yaml"
+SMALL = ROOT / "examples/gpu-g2.yaml"
 TOOLKIT = ROOT / "examples/toolkit/gke-tpu-v4-deployment.yaml"
 
 
@@ -179,3 +184,101 @@ def test_one_function_runs_by_hand_and_takes_every_form(stoker, point_at, instan
         "attempt": 1,
     }
     assert lines[2]["outcome"] == "rejected"
+
+
+def test_list_inspect_logs_and_rerun_as_gcluster_names_jobs(
+    stoker, point_at, instant_stack, tmp_path
+):
+    point_at(instant_stack)
+    labels = ["--label", "owner=ada", "--label", "team=vision"]
+    id = stoker("submit", SMALL, "--name", "mine", *labels, "--json").json["id"]
+    followed = stoker("job", "logs", "mine", "-f")
+    assert followed.out.count("rank 0 finished\n") == 1 and followed.err.endswith("succeeded\n")
+    assert stoker("logs", id).out == followed.out
+    there = ["-c", f"stoker-{id}", "-l", "us-central1", "-p", "example-project"]
+    [log] = stoker("job", "logs", "mine", *there, "--main-only", "--tail", 1, "--json").json["logs"]
+    assert (log["pod"], log["text"]) == ("worker-0-0", "rank 0 finished\n")
+    assert stoker("logs", id, "--node", log["node"]).out == followed.out
+
+    report = tmp_path / "report.txt"
+    shown = stoker("job", "inspect", "--name", "mine", *there, "--show", "-o", report).out
+    assert shown == report.read_text()
+    assert "kind: JobSet" in shown and "Accelerator-hours" in shown and "@sha256:" in shown
+    elsewhere = stoker("job", "cancel", "mine", "--cluster", "another")
+    assert elsewhere.code == 2 and f"{id} is elsewhere" in elsewhere.err
+
+    again = stoker("rerun", "mine", "--env", "SEED=2", "--json").json
+    first, second = (stoker("inspect", each, "--json").json for each in (id, again["id"]))
+    assert again["rerun_of"] == id != again["id"]
+    assert second["request"]["workload"]["env"] == {"SEED": "2"}
+    assert second["request"]["workload"]["image"].startswith(
+        f"{first['request']['workload']['image']}@sha256:"
+    )
+    assert stoker("wait", "mine", "--json").json["outcome"] == "succeeded"
+
+    wanted = [
+        "job",
+        "list",
+        "--status",
+        "Succeeded",
+        "--owner",
+        "ada",
+        "--since",
+        "1h",
+        "--limit",
+        1,
+    ]
+    page = stoker(*wanted, "--json").json
+    last = stoker(*wanted, "--page-token", page["next_page_token"], "--json").json
+    assert [job["id"] for job in page["jobs"] + last["jobs"]] == [again["id"], id]
+    assert last["next_page_token"] is None
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("list --status done", "is not a state"),
+        ("list --since yesterday", "neither an age"),
+        ("list --label team", "is not NAME=VALUE"),
+        ("list --open --status failed", "no open job is failed"),
+        ("list --page-token j-0000000000", "is not one that"),
+        ("inspect", "name a job"),
+        ("inspect one --name two", "two jobs"),
+        ("logs one --main-only --all", "the first pod alone"),
+        ("wait one --timeout soon", "is not a duration"),
+        ("rerun nobody", "there is no job"),
+    ],
+)
+def test_a_mistake_in_a_flag_is_named(stoker, point_at, instant_stack, line, words):
+    point_at(instant_stack)
+    said = stoker(*line.split())
+    assert said.code == 2 and words in said.err
+
+
+def test_ctrl_c_and_a_timeout_leave_the_job_running(stoker, point_at, hanging_stack, monkeypatch):
+    point_at(hanging_stack)
+    job = api.submit(SMALL, request_id="detached")
+    assert "simulated" in next(api.logs(job, follow=True))
+    with pytest.raises(api.WaitTimeout) as late:
+        api.wait(job, timeout=0)
+    assert pickle.loads(pickle.dumps(late.value)).job.id == job.id
+    assert "still open" in stoker("rerun", job.id).err
+
+    def interrupt(_seconds):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(jobs, "time", SimpleNamespace(monotonic=time.monotonic, sleep=interrupt))
+        for command in (["logs", job.id, "--follow"], ["wait", job.id]):
+            said = stoker(*command)
+            assert said.code == 130 and f"To stop it: stoker cancel {job.id}" in said.err
+        with pytest.raises(KeyboardInterrupt, match=f"stoker.cancel\\('{job.id}'\\)"):
+            api.wait(job)
+
+    assert api.get("detached").state == "running"
+    api.cancel(job)
+    with pytest.raises(api.JobFailed) as failed:
+        api.wait(job, check=True)
+    assert (failed.value.job.outcome, failed.value.job.done) == ("cancelled", True)
+    with pytest.raises(api.JobNotFound):
+        api.logs("nobody")

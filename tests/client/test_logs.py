@@ -117,13 +117,17 @@ def test_following_goes_on_into_the_next_attempt_and_names_the_pod_that_failed(s
     lab = start("workload-exit=3", delays={"workload_run": 4}, skip_idle=False)
     id = lab.submit(small(retries={"workload": 1}))
     found, told = follow(lab, id)
-    half = printed_by(0)[: STEPS // 2]
+    # The Job deletes the first pod as soon as the other has failed.
+    half = found[1, "worker-0-0"]
+    assert half and half == printed_by(0)[: len(half)]
     assert found == {(1, "worker-0-0"): half, (2, "worker-0-0"): half}
+    assert sum("Lines of worker-0-0 may be missing" in each for each in told) == 2
     assert any(each.startswith("Attempt 1 ended: the workload failed") for each in told)
     assert told[-1].endswith(f"stoker logs {id} --pod worker-0-1")
     assert follow(lab, id)[0] == found
     assert follow(lab, id, attempt=1)[0] == {(1, "worker-0-0"): half}
-    assert saved(lab, id)[-1] == "ERROR: simulated failure of rank 1, exit code 3"
+    error = "ERROR: simulated failure of rank 1, exit code 3"
+    assert saved(lab, id) == [*printed_by(1)[: STEPS // 2], error]
     assert saved(lab, id, first_pod=True) == half
 
 

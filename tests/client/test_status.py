@@ -86,3 +86,17 @@ def test_a_job_that_no_function_has_looked_at_is_stalled(start):
     )
     rejected = lab.job(lab.submit(small(num_nodes="two", colour="red")))
     assert re.fullmatch("rejected: .+", status.headline(rejected, lab.timeline.now()))
+
+
+def test_kueue_and_an_image_that_cannot_be_pulled_are_quoted(start):
+    lab = start("workload-hang")
+    body = small(workload={"image": "example.dev/no-such-image:1"}, checks={"skip": ["image"]})
+    job = lab.until_waiting(lab.submit(body), "ImagePull")
+    assert re.match(r"starting: .* worker-0-0 on node \S+: \w*ImagePull", status.headline(job))
+    with lab.timeline.lock:
+        api = lab.api(job.scope.cluster)
+        [workload] = api.list("kueue.x-k8s.io/v1beta2", "Workload")
+        api.patch(workload, {"spec": {"active": False}})
+        lab.timeline.touch()
+    held = lab.until_waiting(job.id, "admission")
+    assert status.headline(held).startswith("queued: waiting for admission (")

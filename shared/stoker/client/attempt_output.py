@@ -57,7 +57,7 @@ class AttemptOutput:
         self._parts_read: dict[Source, int] = {}
         self._files_read: set[str] = set()
         self._unended: dict[Source, bytes] = {}
-        self._standing_for_all: str | None = None
+        self.stands_for_all: str | None = None
         self._tail = selection.tail
         self.known: dict[tuple[str, str], None] = {}
         """Each member and its node, chosen or not."""
@@ -106,20 +106,24 @@ class AttemptOutput:
     def _note(self, run: Run | None, members: Sequence[tuple[str, str]]) -> None:
         streams = run.output.streams if run else {}
         self.known |= dict.fromkeys([*members, *((s.member, s.node) for s in streams.values())])
-        lead = streams.get(run.lead) if run and run.lead else None
-        if lead and lead.parts and self._selection.first_pod:
-            self._standing_for_all = self._standing_for_all or lead.member
+        if run and self._selection.first_pod and not self.stands_for_all:
+            # Once the first pod has been deleted, the record's lead is the next one.
+            first = min(
+                [run.lead_name, *(s.member for s in streams.values() if s.gone)], key=_in_order
+            )
+            if any(stream.parts for stream in streams.values() if stream.member == first):
+                self.stands_for_all = first
 
     def _choose_one(self, run: Run | None, members: Sequence[str]) -> None:
         failed = run.first_failure.member if run and run.first_failure else None
         best = failed if failed in members and not self._selection.first_pod else None
         first = min(members, key=_in_order, default=None)
-        self._standing_for_all = self._standing_for_all or best or first
+        self.stands_for_all = self.stands_for_all or best or first
 
     def _chosen(self, member: str, node: str) -> bool:
         if self._selection.members:
             return self._selection.names(member, node)
-        return member == self._standing_for_all
+        return member == self.stands_for_all
 
     def _files(self) -> list[Lines]:
         folder = f"attempt-{self._attempt}/"

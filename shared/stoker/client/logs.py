@@ -93,7 +93,7 @@ class _Follower:
         self._tell(status.headline(job))
         run = job.runs.get(WORKLOAD)
         failed = run.first_failure.member if run and run.first_failure else None
-        if run and failed not in (None, run.lead_name) and not self._selection.members:
+        if failed not in (None, self._output.stands_for_all) and not self._selection.members:
             self._tell(f"To see the pod that failed: stoker logs {job.id} --pod {failed}")
 
     def _read_current(self, job: Job) -> Iterator[Lines]:
@@ -102,7 +102,7 @@ class _Follower:
         if self._listed_at != (job.phase, over):
             yield from self._output.from_bucket(run, to_the_end=over)
             self._listed_at = job.phase, over
-        if run and not over:
+        if run and job.open:
             yield from self._output.from_record(run)
         self.known |= self._output.known
         asked, looked = _asked_at(job, self._selection), run and run.output.looked_at
@@ -196,9 +196,7 @@ def _require_members(selection: Selection, known: list[tuple[str, str]]) -> None
 
 def _told_of_gaps(lines: Lines, tell: Tell) -> Lines:
     if lines.after_gap:
-        tell(
-            f"Lines of {lines.member} may be missing here: they were gone before they were copied."
-        )
+        tell(f"Lines of {lines.member} may be missing here: its pod or its log went before a copy.")
     return lines
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Any
 
 import httpx2
@@ -31,7 +32,7 @@ from stoker.cloud.errors import (
 from stoker.model.addresses import Json, ObjectAddress
 
 ALL_NAMESPACES = "*"
-_PAGE = 500
+PAGE = 500
 _LONGEST_LOG = 16 * 2**20
 _LOG_SECONDS = 5
 """The API server asks the node, and one that has been lost never answers."""
@@ -56,19 +57,28 @@ class Kubernetes:
             return None
 
     def list(
-        self, api_version: str, kind: str, namespace: str = "", labels: Labels | None = None
+        self,
+        api_version: str,
+        kind: str,
+        namespace: str = "",
+        labels: Labels | None = None,
+        *,
+        fields: Labels | None = None,
+        at_most: int | None = None,
     ) -> Sequence[Json]:
         found: list[Json] = []
         try:
             with self._call():
-                for item in self._client.list(
+                items = self._client.list(
                     _type(api_version, kind, bool(namespace)),
                     namespace=namespace or None,
                     labels=dict(labels) if labels else None,
-                    chunk_size=_PAGE,
-                ):
+                    fields=dict(fields) if fields else None,
+                    chunk_size=PAGE,
+                )
+                for item in islice(items, at_most):
                     found.append(dict(item))
-                    if len(found) % _PAGE == 0:
+                    if len(found) % PAGE == 0:
                         self._check_time()
         except NotFound:
             return []

@@ -5,6 +5,7 @@ cost does not grow with the job.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -64,6 +65,21 @@ def copy_the_rest(job: Job, members: Sequence[Member], cloud: Cloud) -> dict[str
         return {}
 
 
+def copy_last_words(job: Job, cloud: Cloud) -> None:
+    """What pods print in their grace period. Elsewhere, stopping a run removes its log."""
+    run, followed = job.runs.get(WORKLOAD), _followed(job, cloud.now())
+    entry = job.entry(run.name) if run and job.scope and job.scope.driver == "kubernetes" else None
+    if not (run and entry and entry.state == "deleting") or job.exit_code == 0:
+        return
+    ids = [
+        id
+        for id, stream in run.output.streams.items()
+        if not stream.gone and (id == run.lead or EVERYONE in followed or _named(stream, followed))
+    ]
+    with suppress(CloudError):
+        _copy(job, ids[:_AT_ONCE], cloud)
+
+
 def next_look(job: Job, now: datetime) -> datetime | None:
     return now + FOLLOWED_POLL if any(each.until > now for each in job.followers) else None
 
@@ -96,11 +112,13 @@ def _needs_members(copies: Copies, followed: set[str]) -> bool:
 
 def _enlist(run: Run, members: Sequence[Member], followed: set[str]) -> None:
     copies, culprit = run.output, run.first_failure and run.first_failure.member
+    room = MOST_MEMBERS - sum(not stream.gone for stream in copies.streams.values())
     for rank, member in enumerate(members):
-        wanted = rank < MOST_MEMBERS or member.name == culprit or _named(member, followed)
-        if wanted and member.node:
-            stream = Stream(member=member.name, node=member.node)
-            copies.streams.setdefault(member.id, stream).gone = False
+        matters = member.id == run.lead or member.name == culprit or _named(member, followed)
+        wanted = matters or (rank < MOST_MEMBERS and room > 0)
+        if wanted and member.node and member.id not in copies.streams:
+            copies.streams[member.id] = Stream(member=member.name, node=member.node)
+            room -= 1
     copies.stale &= not members
     # The record has a size limit, and their parts stay in the bucket.
     for id in [id for id, stream in copies.streams.items() if stream.gone][:-MOST_MEMBERS]:
@@ -123,12 +141,14 @@ def _copy(job: Job, ids: Sequence[str], cloud: Cloud) -> dict[str, bytes]:
         if not ids:
             break
         found = cloud.driver.output(run, {id: streams[id].cursor for id in ids})
-        for id in [id for id, part in found.items() if part is None]:
-            streams[id].gone = run.output.stale = True
+        gone = [id for id, part in found.items() if part is None and not streams[id].gone]
         parts = {id: part for id, part in found.items() if part and part.data}
-        fresh = {id: part.data for id, part in parts.items() if not streams[id].parts}
+        whole |= {id: part.data for id, part in parts.items() if not streams[id].parts}
+        # A deleted pod takes its last lines with it, and its reader should know.
+        parts |= {id: Part(b"", streams[id].cursor, gap=True) for id in gone if streams[id].parts}
         ids = _write(job, parts, cloud)
-        whole |= fresh
+        for id in set(gone) - set(ids):
+            streams[id].gone = run.output.stale = True
     return whole
 
 

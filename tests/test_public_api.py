@@ -1,0 +1,56 @@
+"""What `import stoker` gives. A change here breaks users' code, so names are only ever added."""
+
+import dataclasses
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import stoker
+from tests.chain.lab import small
+
+ERRORS = ["DeploymentError", "InvalidRequest", "JobFailed", "JobNotFound", "WaitTimeout"]
+PARAMETERS = {
+    "submit": "request request_id deployment",
+    "get": "job deployment",
+    "wait": "job timeout check deployment",
+    "cancel": "job deployment",
+    "logs": "job follow pod node attempt tail deployment",
+}
+FIELDS = """id name summary state outcome reason exit_code attempts labels figures accelerator_hours
+created_at closed_at evidence deployment simulated"""
+
+
+def test_the_public_names():
+    assert set(stoker.__all__) == {*ERRORS, *PARAMETERS, "Job", "StokerError", "__version__"}
+    assert all(issubclass(getattr(stoker, name), stoker.StokerError) for name in ERRORS)
+    assert [field.name for field in dataclasses.fields(stoker.Job)] == FIELDS.split()
+    for name, parameters in PARAMETERS.items():
+        assert list(inspect.signature(getattr(stoker, name)).parameters) == parameters.split()
+
+
+def test_importing_the_package_imports_nothing_else_of_it():
+    code = (
+        "import stoker, sys; print(*(m for m in sys.modules if m.startswith(('stoker.', 'pyd'))))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: stoker.submit(small(num_nodes="two")), "num_nodes: must be a whole number"),
+        (lambda: stoker.submit(small(compute_type="g2-standrd-8")), "compute_type"),
+        (lambda: stoker.submit("absent.yaml"), "cannot read"),
+        (lambda: stoker.submit("name: a\nnum_nodes: 2"), "neither a mapping nor the path"),
+        (lambda: stoker.submit(small(), request_id=7), "request_id: must be text"),
+        (lambda: stoker.submit(small()), "no deployment"),
+        (lambda: stoker.get(None), "job: must be text"),
+        (lambda: stoker.wait("a", timeout="1h"), "timeout: '1h' is not"),
+        (lambda: stoker.logs("a", tail="9"), "tail: '9' is not"),
+    ],
+)
+def test_a_mistake_is_an_invalid_request(call, words):
+    with pytest.raises(stoker.InvalidRequest, match=words):
+        call()
