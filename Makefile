@@ -5,7 +5,7 @@ TOOLS  ?= .tools
 
 FROM_CONDA_FORGE := --yes --quiet --override-channels --channel conda-forge
 
-.PHONY: demo test soak lint tools deploy remove install install-dev golden
+.PHONY: demo test bench soak lint tools deploy remove install install-dev golden
 
 ## Run the 18-node A4X Max example through every function, on the simulated cloud.
 demo: install
@@ -17,6 +17,10 @@ test: install-dev
 ## 10,000 random schedules of the in-memory simulation. SOAK_ARGS=--help shows the options.
 soak: install-dev
 	$(BIN)/python -m tests.simulation.soak $(SOAK_ARGS)
+
+## Speed, scale and cost against their targets. ROWS="plan cold" measures only those rows.
+bench: install-dev $(if $(filter plan,$(or $(ROWS),plan)),$(TOOLS)/xpk/.installed)
+	@$(BIN)/python -m benchmarks.targets $(ROWS)
 
 lint: install-dev
 	$(BIN)/ruff check .
@@ -47,6 +51,11 @@ $(TOOLS)/.installed: tools.txt
 $(TOOLS)/jax/.installed: tools-jax.txt | $(TOOLS)/.installed
 	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement tools-jax.txt
+	touch $@
+
+$(TOOLS)/xpk/.installed: tools-xpk.txt
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement tools-xpk.txt
 	touch $@
 
 # conda-forge's only MPI build of GROMACS is for CUDA. It runs on a CPU with cuFFT alone, which

@@ -1,7 +1,7 @@
 """Runs a stage. Everything about leases, limits, timers and repeated events is here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from stoker.cloud.errors import TRANSIENT, CloudError, Denied, NoCapacity, NotFound, OutOfTime
@@ -55,7 +55,11 @@ def run(stage: Stage, runtime: Runtime, event: Event) -> None:
 
     cloud = Cloud(runtime, holding)
     try:
+        before = _done_so_far(holding.job)
         result = _decide(stage, holding.job, cloud)
+        if isinstance(result, Wait) and _done_so_far(holding.job) != before:
+            # Most of what Kubernetes is asked for takes far less than the shortest poll.
+            result = replace(result, look_at=result.look_at or cloud.now())
         job = holding.finish(lambda job: settle(job, result, cloud.now(), cloud.ended_at))
     except LeaseLost:
         log.warning("the lease ran out and another invocation took over", holding.job)
@@ -97,6 +101,12 @@ def _decide(stage: Stage, job: Job, cloud: Cloud) -> Result:
         if job.crashes >= MOST_CRASHES and job.phase not in _MUST_FINISH:
             return Fail(f"Stoker itself failed while {job.phase}: {error!r}", Cause.SETUP)
         return _same_wait(job, cloud, f"another try after an error in Stoker: {error!r}")
+
+
+def _done_so_far(job: Job) -> object:
+    """Changes only a few times in a job's life, so it cannot keep a stage spinning."""
+    released = [key for key, run in job.runs.items() if run.released_at]
+    return [entry.state for entry in job.ledger], len(job.fixtures), released
 
 
 def _look(stage: Stage, job: Job, cloud: Cloud) -> Result:

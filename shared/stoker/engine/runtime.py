@@ -1,5 +1,6 @@
 """All that a function needs from its surroundings."""
 
+import gc
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +17,11 @@ from stoker.model.events import TOPICS, message
 from stoker.model.job import Job
 
 DEPLOYMENT_VARIABLE = "STOKER_DEPLOYMENT"
+
+if DEPLOYMENT_VARIABLE in os.environ:
+    # A cold start is mostly imports, whose objects all stay. At its usual threshold Python would
+    # search them for garbage hundreds of times.
+    gc.set_threshold(50_000)
 
 
 @dataclass(frozen=True)

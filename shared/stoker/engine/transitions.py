@@ -10,6 +10,7 @@ from stoker.model.durations import format_duration
 from stoker.model.job import Cause, Ending, Job, Outcome, Phase, Waiting
 
 POLL_SHARE, SHORTEST_POLL, LONGEST_POLL = 0.02, 1.0, 30.0
+FIRST_POLL = 0.1
 _LONGEST_TIMER = timedelta(days=29)
 """Cloud Tasks schedules at most 30 days ahead."""
 
@@ -62,9 +63,14 @@ def _wait(job: Job, wait: Wait, now: datetime) -> None:
         deadline=wait.deadline,
         until=until,
     )
-    poll = min(max((now - since).total_seconds() * POLL_SHARE, SHORTEST_POLL), LONGEST_POLL)
-    look_at = wait.look_at or now + timedelta(seconds=poll)
+    look_at = wait.look_at or now + timedelta(seconds=poll_after((now - since).total_seconds()))
     job.due_at = max(now, min(filter(None, (look_at, wait.not_after, until, now + _LONGEST_TIMER))))
+
+
+def poll_after(waited: float) -> float:
+    """A few quick looks catch what takes a moment. After those, a share of the time waited."""
+    quick = min(max(2 * waited, FIRST_POLL), SHORTEST_POLL)
+    return min(max(waited * POLL_SHARE, quick), LONGEST_POLL)
 
 
 def _given_up(job: Job, wait: Wait, now: datetime) -> Fail:

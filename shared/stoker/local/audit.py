@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 _CALLER = re.compile(r"\bstoker-function/([a-z]+)")
@@ -19,8 +20,12 @@ class Call(NamedTuple):
 class Audit:
     def __init__(self) -> None:
         self.calls: Counter[Call] = Counter()
+        self.listeners: list[Callable[[Call], None]] = []
 
     def record(self, client: str, permission: str, resource: str = "") -> None:
         """`client` is the caller's `user-agent` and `x-goog-api-client` headers, joined."""
         caller = _CALLER.search(client)
-        self.calls[Call(caller[1] if caller else "", permission, resource)] += 1
+        call = Call(caller[1] if caller else "", permission, resource)
+        self.calls[call] += 1
+        for listener in self.listeners:
+            listener(call)

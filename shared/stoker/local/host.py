@@ -1,6 +1,7 @@
 """Serves every function from one process, each under functions-framework at `/NAME`."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 from io import BytesIO
@@ -40,7 +41,8 @@ class _Server(ThreadedWSGIServer):
 class FunctionHost:
     def __init__(self, before: Before) -> None:
         self._before = before
-        self._apps = {name: _app(name) for name in chain().functions}
+        self.apps = {name: _app(name) for name in chain().functions}
+        self.calls: Counter[str] = Counter()
         self._server = _Server(LOOPBACK, 0, self._serve, _Quiet)
         self.url = f"http://{LOOPBACK}:{self._server.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -51,7 +53,8 @@ class FunctionHost:
     def _serve(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         body = environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
         name = environ["PATH_INFO"].strip("/")
-        app, times = self._apps.get(name, NotFound()), self._before(name, body)
+        app, times = self.apps.get(name, NotFound()), self._before(name, body)
+        self.calls[name] += times
 
         def call(respond: Any) -> list[bytes]:
             return list(app(environ | {"wsgi.input": BytesIO(body)}, respond))

@@ -67,9 +67,10 @@ class _Connection(BaseHTTPRequestHandler):
         for key, value in response.headers.items():
             self.send_header(key, value)
         self.end_headers()
-        self.wfile.write(response.body)
+        if self.command != "HEAD":
+            self.wfile.write(response.body)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _answer
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
@@ -85,7 +86,9 @@ class Server(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://{self.address}"
         self._tls = tls
         self._open: set[socket.socket] = set()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        self._closing = False
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._accepting.start()
 
     def server_bind(self) -> None:
         # HTTPServer's own version looks the host's name up in DNS.
@@ -103,8 +106,15 @@ class Server(ThreadingHTTPServer):
                 request.close()
 
     def close(self) -> None:
-        self.shutdown()
+        self._closing = True
+        with suppress(OSError), socket.create_connection((LOOPBACK, self.server_address[1])):
+            self._accepting.join()
         self.server_close()
         for connection in list(self._open):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self) -> None:
+        """`serve_forever` polls, which takes a core once there are a hundred clusters."""
+        while not self._closing:
+            self.handle_request()

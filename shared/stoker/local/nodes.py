@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class Kubernetes(Protocol):
 @runtime_checkable
 class GkeComponents(Protocol):
     """A `Kubernetes` that also runs what GKE adds to a control plane."""
+
+    def export_events(self, export: Callable[[dict[str, Any]], None]) -> None: ...
 
     def enable_slices(self) -> None: ...
 

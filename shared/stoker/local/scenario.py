@@ -60,3 +60,14 @@ class Faults:
     """One node passes every check, and makes any NCCL test that it is part of crawl."""
     slow_hardware: float = 0
     """Percent by which simulated NCCL and MaxText figures fall."""
+    missing_image: bool = False
+    """The registry has no image but those that were pushed to it."""
+    wrong_architecture: bool = False
+    """The registry's own images are built for an architecture that no machine has."""
+    registry_down: bool = False
+    missing_bucket: bool = False
+    missing_secret: bool = False
+    quota: int | None = None
+    """The limit of every accelerator quota."""
+    preflight_denied: bool = False
+    """Images, quotas, buckets and secrets may not be read."""

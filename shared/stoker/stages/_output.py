@@ -135,7 +135,7 @@ def _in_turn(copies: Copies, ids: Sequence[str], now: datetime) -> list[str]:
 
 
 def _copy(job: Job, ids: Sequence[str], cloud: Cloud) -> dict[str, bytes]:
-    run, whole = job.runs[WORKLOAD], {}
+    run, whole = job.runs[WORKLOAD], dict[str, bytes]()
     streams = run.output.streams
     for _ in range(_MOST_ADOPTED):
         if not ids:

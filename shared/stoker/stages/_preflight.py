@@ -4,7 +4,7 @@ from stoker.cloud.preflight import look_up
 from stoker.engine.cloud import Cloud
 from stoker.engine.results import Fail
 from stoker.model.job import Cause, Job
-from stoker.plan import prerequisites
+from stoker.plan import images, prerequisites
 from stoker.plan.parts import Plan
 
 _MOST_WARNINGS = 6
@@ -26,7 +26,7 @@ def preflight(job: Job, plan: Plan, cloud: Cloud) -> Fail | None:
     placement.preflown.append(placement.option)
     # An image that two pods use is read twice, and its tag may move in between.
     pinned = {f.pinned.partition("@")[0]: f.pinned for f in findings if f.pinned}
-    job.images = [*job.images, *pinned.values()]
+    job.images += [pinned[image] for image in sorted(pinned.keys() & images.of_the_workload(plan))]
     warnings = [finding.detail for finding in findings if finding.status == "warning"]
     for warning in warnings[:_MOST_WARNINGS]:
         job.note(f"pre-flight: {warning}")

@@ -44,6 +44,7 @@ def run_probes(
         if run.passed:
             continue
         status = cloud.driver.status(run, probe.workload)
+        cloud.saw_end(status.ended_at)
         _runs.note(run, status)
         if len(run.nodes) < probe.workload.nodes <= MOST_NODES_RETESTED:
             run.nodes = sorted({*run.nodes, *(each.node for each in status.members if each.node)})

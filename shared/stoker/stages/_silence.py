@@ -21,8 +21,8 @@ def silence(job: Job, run: Run, lead_log: str | None, cloud: Cloud) -> Fail | No
         run.heard.pop("others", None)
     if now < run.heard_at + limit / 2:
         return None
-    others = [member for member in cloud.driver.members(run) if member.id != run.lead]
-    logs = [cloud.driver.logs(run, member.id, _LINES) or "" for member in others[:MOST_MEMBERS]]
+    others = _others(run, cloud)
+    logs = [cloud.driver.logs(run, member, _LINES) or "" for member in others[:MOST_MEMBERS]]
     first_look = bool(others) and "others" not in run.heard
     if _has_changed(run, "others", "\0".join(logs)):
         run.heard_at = now
@@ -31,6 +31,13 @@ def silence(job: Job, run: Run, lead_log: str | None, cloud: Cloud) -> Fail | No
     length = format_duration(job.silence_seconds)
     reason = f"the workload printed nothing for limits.silence ({length})"
     return Fail(reason, Cause.LIMIT)
+
+
+def _others(run: Run, cloud: Cloud) -> list[str]:
+    """Listing a large run takes many calls, and the record names enough of its members."""
+    known = [id for id, stream in run.output.streams.items() if not stream.gone]
+    members = known if len(known) > MOST_MEMBERS else [m.id for m in cloud.driver.members(run)]
+    return [member for member in members if member != run.lead]
 
 
 def _has_changed(run: Run, whose: str, text: str) -> bool:

@@ -11,6 +11,7 @@ from stoker.cloud.errors import Busy, NotFound, OutOfTime
 from stoker.cloud.kinds import IN_CLUSTERS, IN_PROJECTS, kind_named
 from stoker.cloud.session import Session
 from stoker.engine import log
+from stoker.engine.documents import Snapshot
 from stoker.engine.lease import LEASE
 from stoker.engine.runtime import Runtime
 from stoker.model.identity import JOB_ID
@@ -104,12 +105,21 @@ def _clear(runtime: Runtime, session: Session, place: str, swept: Swept) -> None
 
 
 def _unaccounted(runtime: Runtime, names: list[str], swept: Swept) -> list[str]:
+    left = set(names)
     for record in runtime.store.open_records():
-        # If the record cannot be read, whatever may be its job's gets the benefit of the doubt.
-        id = record.path.rsplit("/", 1)[-1]
-        spared = {name for name in names if id in name or not JOB_ID.search(name)}
+        live = None
         with swept.despite_errors_in(record.path):
-            spared = {entry.name for entry in read_record(record.fields).live()}
-        names = [name for name in names if name not in spared]
+            live = {entry.name for entry in read_record(record.fields).live()}
+        left -= _perhaps_of(record, left) if live is None else live
     # A cluster takes its pools with it, and could not be deleted while they were.
-    return [name for name in names if not any(name.startswith(f"{other}/") for other in names)]
+    return [name for name in names if name in left and left.isdisjoint(_parents(name))]
+
+
+def _perhaps_of(unreadable: Snapshot, names: set[str]) -> set[str]:
+    """Warm pools change hands, so a job's ledger may hold names with another job's id."""
+    id, ledger = unreadable.path.rsplit("/", 1)[-1], str(unreadable.fields.get("ledger"))
+    return {name for name in names if id in name or name in ledger or not JOB_ID.search(name)}
+
+
+def _parents(name: str) -> Iterator[str]:
+    return (name[:at] for at, character in enumerate(name) if character == "/")

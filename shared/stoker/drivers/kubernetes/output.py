@@ -54,7 +54,8 @@ def output(
     found: dict[str, Part | None] = {}
 
     def read(member: str) -> None:
-        log = partial(kubernetes.stamped_log, namespace, *member.split("/"))
+        pod, _, container = member.partition("/")
+        log = partial(kubernetes.stamped_log, namespace, pod, container)
         try:
             found[member] = printed_since(log, cursors[member])
         except NotFound:

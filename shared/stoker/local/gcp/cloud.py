@@ -23,7 +23,7 @@ from stoker.local.gcp.policies import Policies, policy_path
 from stoker.local.gcp.pools import Pools
 from stoker.local.gcp.records import cluster_path
 from stoker.local.gcp.reservations import Blocks, Reservation, Reservations, reservation_path
-from stoker.local.gcp.routing import Router
+from stoker.local.gcp.routing import Route, Router
 from stoker.local.gcp.vms.service import Vms
 from stoker.local.gcp.world import World, rfc3339
 from stoker.local.guests import Guests
@@ -56,9 +56,11 @@ class SimulatedCloud:
         *,
         seed: int,
         guests: Guests | None = None,
+        more_routes: Sequence[Route] = (),
     ) -> None:
         self._timeline = timeline
         self._world = world = World(timeline, delays, faults, seed)
+        self.logs = world.logs
         self._reservations = Reservations()
         self._futures: dict[tuple[str, str, str], FutureReservation] = {}
         self._capacity = Capacity(self._reservations)
@@ -87,7 +89,7 @@ class SimulatedCloud:
             self.vms.machines,
         )
         container = GkeApi(self._clusters, self._pools, operations)
-        routes = compute.routes() + container.routes() + self.vms.routes()
+        routes = [*compute.routes(), *container.routes(), *self.vms.routes(), *more_routes]
         self.disruptions = Disruptions(
             world, self._clusters, self._pools, self.vms.machines, compute_operations
         )

@@ -1,5 +1,7 @@
 """The life of a cluster."""
 
+from functools import partial
+
 from google.cloud import container_v1 as gke
 
 from stoker.local.gcp import cluster_rules
@@ -88,6 +90,7 @@ class Clusters:
         endpoints.dns_endpoint_config.endpoint = cluster.kubernetes.endpoint
         if not isinstance(cluster.kubernetes, GkeComponents):
             return
+        cluster.kubernetes.export_events(partial(self._world.logs.event, cluster.path))
         if cluster.spec.addons_config.slice_controller_config.enabled:
             cluster.kubernetes.enable_slices()
         if cluster.spec.secret_manager_config.enabled:

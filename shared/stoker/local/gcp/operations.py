@@ -100,6 +100,7 @@ class Operations:
                 operation["error"] = {"code": failure.canonical_code, "message": failure.message}
                 operation["statusMessage"] = failure.message
                 operation["nodepoolConditions" if pool else "clusterConditions"] = [render(failure)]
+            self._world.logs.operation_ended((pool or cluster).path, operation)
 
         self._world.timeline.after(seconds, end)
         return operation

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from stoker.local.gcp.logs import Logs
 from stoker.local.scenario import Delays, Faults
 from stoker.local.timeline import Timeline
 
@@ -19,6 +20,7 @@ class World:
     delays: Delays
     faults: Faults
     seed: int
+    logs: Logs = field(default_factory=Logs)
     _serial: Iterator[int] = field(default_factory=itertools.count)
 
     def new_id(self) -> str:

@@ -1,7 +1,7 @@
 """A control plane made into a GKE cluster: nodes, kubelets and add-on controllers."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from stoker.local.kube.addons.autoscaler import Autoscaler
 from stoker.local.kube.addons.client import Client
@@ -58,7 +58,7 @@ class SimulatedCluster:
         if execute and timeline.virtual:
             raise ValueError("execute needs a real clock: a virtual one would outrun the processes")
         self.api = control_plane.api
-        self._control_plane = control_plane
+        self.control_plane = control_plane
         self._timeline = timeline
         self._machines: dict[str, Machine] = {}
         self._closed = self._restoring = False
@@ -73,22 +73,22 @@ class SimulatedCluster:
 
     @property
     def endpoint(self) -> str:
-        return self._control_plane.endpoint
+        return self.control_plane.endpoint
 
     def add_machines(self, machines: Sequence[Machine]) -> None:
-        reach = self._control_plane.node_status()
+        reach = self.control_plane.node_status()
         for machine in machines:
             self.api.create(build_node(machine, reach, self._timeline.now()))
             # The kubelet tells a new machine from its namesake by identity.
             self._machines[machine.name] = dataclasses.replace(machine)
-        self._control_plane.nudge()
+        self.control_plane.nudge()
 
     def remove_machines(self, names: Sequence[str]) -> None:
         for name in names:
             self._machines.pop(name, None)
             if node := self.api.get("v1", "Node", name):
                 self.api.delete(node)
-        self._control_plane.nudge()
+        self.control_plane.nudge()
 
     def restore(self, manifest: Object) -> None:
         """Puts in an object that the webhooks admitted long before the simulation began."""
@@ -98,6 +98,9 @@ class SimulatedCluster:
         finally:
             self._restoring = False
 
+    def export_events(self, export: Callable[[Object], None]) -> None:
+        self._client.export = export
+
     def enable_slices(self) -> None:
         self.api.create(slice_definition())
 
@@ -106,7 +109,7 @@ class SimulatedCluster:
 
     def start_autoscaling(self, group: NodeGroup) -> None:
         self._autoscaler.groups[group.name] = group
-        self._control_plane.nudge()
+        self.control_plane.nudge()
 
     def stop_autoscaling(self, name: str) -> None:
         self._autoscaler.groups.pop(name, None)
@@ -124,7 +127,7 @@ class SimulatedCluster:
             self._closed = True
             self._client.close()
             self._runtime.close()
-        self._control_plane.close()
+        self.control_plane.close()
 
     def _admit(self, new: Object, old: Object | None) -> Object:
         return new if self._restoring else self._addons.admit(new, old)

@@ -16,6 +16,7 @@ class Client:
     def __init__(self, control_plane: ControlPlane, timeline: Timeline) -> None:
         self.api = control_plane.api
         self.now = timeline.now
+        self.export: Callable[[Object], None] = lambda event: None
         self._control_plane = control_plane
         self._timeline = timeline
         self._alarms: dict[datetime, list[Callable[[], None]]] = {}
@@ -54,23 +55,14 @@ class Client:
         if (uid_of(about), reason) in self._warned:
             return
         self._warned.add((uid_of(about), reason))
-        place = {"name": name_of(about), "namespace": namespace_of(about)}
-        kind = {"apiVersion": about["apiVersion"], "kind": about["kind"]}
-        self.create(
-            {
-                "apiVersion": "v1",
-                "kind": "Event",
-                "metadata": place | {"name": f"{name_of(about)}.{len(self._warned):016x}"},
-                "involvedObject": kind | place | {"uid": uid_of(about)},
-                "type": "Warning",
-                "reason": reason,
-                "message": message,
-                "source": {"component": component},
-                "count": 1,
-                "firstTimestamp": stamp(self.now()),
-                "lastTimestamp": stamp(self.now()),
-            }
-        )
+        event = self._event(about, component, "Warning", reason, message)
+        event["metadata"]["name"] += f".{len(self._warned):016x}"
+        self.create(event)
+        self.export(event)
+
+    def announce(self, about: Object, component: str, reason: str, message: str) -> None:
+        """An Event that matters only to Cloud Logging, and so is not stored."""
+        self.export(self._event(about, component, "Normal", reason, message))
 
     def after(self, seconds: float, action: Callable[[], None]) -> None:
         """Runs `action` under the timeline's lock, then a pass. Any thread may call this."""
@@ -89,6 +81,23 @@ class Client:
 
     def close(self) -> None:
         self._closed = True
+
+    def _event(self, about: Object, component: str, type_: str, reason: str, text: str) -> Object:
+        place = {"name": name_of(about), "namespace": namespace_of(about)}
+        kind = {"apiVersion": about["apiVersion"], "kind": about["kind"]}
+        return {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": place,
+            "involvedObject": kind | place | {"uid": uid_of(about)},
+            "type": type_,
+            "reason": reason,
+            "message": text,
+            "source": {"component": component},
+            "count": 1,
+            "firstTimestamp": stamp(self.now()),
+            "lastTimestamp": stamp(self.now()),
+        }
 
     def _ring(self, when: datetime) -> None:
         actions = self._alarms.pop(when)

@@ -53,6 +53,7 @@ class EmbeddedControlPlane:
         cluster.store.watchers.append(lambda _table, _old, _new: self.nudge())
         self._api = Administrator(cluster)
         self._rest = Rest(cluster, users)
+        self.calls = self._rest.calls
         self._server = Server(self._rest, tls=certificate.server_context())
 
     @property

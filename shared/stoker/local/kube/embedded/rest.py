@@ -1,6 +1,7 @@
 """The Kubernetes REST API."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from stoker.local.http import Request, Response
@@ -28,6 +29,8 @@ _NO_SUCH_PATH = Response(404, b"404 page not found\n", "text/plain; charset=utf-
 class Rest:
     def __init__(self, cluster: Cluster, users: Users) -> None:
         self.hooks: Hooks | None = None
+        self.calls: Counter[str] = Counter()
+        """By user."""
         self._cluster, self._users = cluster, users
         self._managers: dict[str, Managers] = {}
         cluster.store.watchers.append(self._forget)
@@ -50,6 +53,7 @@ class Rest:
         user = self._users.tokens.get(token) if scheme.lower() == "bearer" else None
         if user is None:
             raise ApiError(401, "Unauthorized", "Unauthorized")
+        self.calls[user] += 1
         route = route_of(request.path)
         if route is None:
             return _NO_SUCH_PATH

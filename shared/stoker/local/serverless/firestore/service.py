@@ -50,6 +50,19 @@ class Firestore:
             }
         }
 
+    def copy(self, path: str, new_id: str, texts: Mapping[str, str]) -> None:
+        """Fills a collection quickly: stores a copy of `path`, with other text in some fields."""
+        with self._timeline.lock:
+            collection, _, id = path.rpartition("/")
+            [home] = [name for name in self._collections if name.endswith(f"/{collection}")]
+            original = self._collections[home][f"{home}/{id}"]
+            document = type(original.document)()
+            document.CopyFrom(original.document)
+            document.name = f"{home}/{new_id}"
+            for field, text in texts.items():
+                document.fields[field].string_value = text
+            self._collections[home][document.name] = Stored(document, original.sizes)
+
     def _get(self, request: Proto, client: str) -> list[Proto]:
         with self._timeline.lock:
             self._audit.record(client, "datastore.entities.get")

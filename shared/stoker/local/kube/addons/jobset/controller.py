@@ -51,7 +51,9 @@ class JobSets:
                 self._clean_up(jobset, children[uid_of(jobset)], end)
             else:
                 status = self._advance(jobset, children[uid_of(jobset)], placement)
-                self._client.set_status(jobset, status)
+                written = self._client.set_status(jobset, status)
+                if written and (end := holds(written, "Completed", "Failed")):
+                    self._client.announce(jobset, "jobset", end["reason"], end["message"])
 
     def _advance(self, jobset: Object, children: Sequence[Object], placement: Placement) -> Object:
         status = {"restarts": 0, **(jobset.get("status") or {})}

@@ -1,0 +1,96 @@
+"""A function in a process of its own, started by its first request."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+from stoker.local.http import LOOPBACK
+
+_PATIENCE = 120
+
+
+class Instance:
+    """A WSGI application that passes each request on."""
+
+    def __init__(self, source: Path, folder: Path, environment: Mapping[str, str]) -> None:
+        self._source, self._notes = source, folder / f"{source.stem}.imports"
+        self._environment = {"HOME": str(folder), **environment}
+        self._process: subprocess.Popen[bytes] | None = None
+        self._port = 0
+        self.first_seconds = self.first_cpu_seconds = 0.0
+        self.first_imports: list[str] = []
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        headers = {k[5:].replace("_", "-"): v for k, v in environ.items() if k[:7] == "HTTP_X_"}
+        start_response(f"{self.post(environ['wsgi.input'].read(), headers)} Passed on", [])
+        return []
+
+    def post(self, body: bytes = b"", headers: Mapping[str, str] = {}) -> int:
+        cold, began = self._process is None, time.perf_counter()
+        if cold:
+            self._start()
+        with closing(self._connect(began + _PATIENCE)) as connection:
+            connection.request("POST", "/", body, dict(headers))
+            status = connection.getresponse().status
+        if status != 204:
+            raise RuntimeError(f"{self._source.stem} answered {status}")
+        if cold:
+            self.first_seconds, self.first_imports = time.perf_counter() - began, self.imports()
+            self.first_cpu_seconds = self._cpu_seconds()
+        return status
+
+    def imports(self) -> list[str]:
+        return list(dict.fromkeys(self._notes.read_text().split()))
+
+    def peak_mib(self) -> float:
+        """Gunicorn's two processes added up, so the pages that they share count twice."""
+        peaks = (text.partition("VmHWM:")[2].split()[0] for text in self._of_each("status"))
+        return sum(map(int, peaks)) / 1024
+
+    def close(self) -> None:
+        if self._process:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def _cpu_seconds(self) -> float:
+        user_and_system = (text.rpartition(")")[2].split()[11:13] for text in self._of_each("stat"))
+        return sum(int(n) for each in user_and_system for n in each) / os.sysconf("SC_CLK_TCK")
+
+    def _of_each(self, file: str) -> list[str]:
+        assert self._process
+        own = self._process.pid
+        workers = Path(f"/proc/{own}/task/{own}/children").read_text().split()
+        return [Path(f"/proc/{pid}/{file}").read_text() for pid in (own, *workers)]
+
+    def _start(self) -> None:
+        self._notes.write_text("")
+        with socket.create_server((LOOPBACK, 0)) as free:
+            self._port = free.getsockname()[1]
+        served = [sys.executable, "-P", Path(__file__).with_name("served.py"), self._notes]
+        function = [f"--source={self._source}", f"--target={self._source.stem}"]
+        self._process = subprocess.Popen(
+            [*served, *function, f"--host={LOOPBACK}", f"--port={self._port}"],
+            env=self._environment,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def _connect(self, deadline: float) -> HTTPConnection:
+        assert self._process
+        connection = HTTPConnection(LOOPBACK, self._port, _PATIENCE)
+        while self._process.poll() is None and time.perf_counter() < deadline:
+            try:
+                connection.connect()
+            except ConnectionRefusedError:
+                time.sleep(0.005)
+            else:
+                return connection
+        raise RuntimeError(f"{self._source.stem} did not start")
