@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from google.auth.exceptions import DefaultCredentialsError
 
 from stoker.cli.app import run
 from stoker.stages import reserve
@@ -185,3 +186,23 @@ def test_plan_live_reads_an_existing_clusters_machines(lab, live):
     lab.run(there)
     code, out = live(vague)
     assert code == 1 and "the job's machines are arm64" in out
+
+
+def test_plan_live_without_credentials_or_a_project_only_warns(live, monkeypatch):
+    def none(*_, **__):
+        raise DefaultCredentialsError("not found")
+
+    monkeypatch.setattr("google.auth.default", none)
+    body = small(workload=WITH_EVERYTHING, checks={"skip": ["image"]})
+    code, out = live(body)
+    assert code == 0 and "application-default login" in out and "add --project" in out
+    code, plan = live(body | {"project": "example-project"}, "--json")
+    assert code == 0 and {each["name"] for each in plan["live"]} == {"quota", "buckets", "secrets"}
+    assert all("no credentials" in each["detail"] for each in plan["live"])
+
+
+def test_a_registry_that_is_down_is_asked_twice_and_no_more(start):
+    lab = start("registry-down")
+    job = lab.run(small(workload={"image": IMAGE}))
+    assert job.outcome == "succeeded" and "not checked or pinned" in job.notes[0]
+    assert [n for call, n in lab.audit.calls.items() if "Artifacts" in call.permission] == [2]

@@ -1,10 +1,13 @@
 """The `stoker` command: its subcommands, and how their failures become exit codes."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -48,6 +51,7 @@ for parent, name, target, summary in (
     (app, "logs", "logs:logs", "Print or follow a job's output."),
     (app, "cancel", "cancel:cancel", "Stop a job and release all that it holds."),
     (app, "wait", "wait:wait", "Follow a job until it has closed."),
+    (app, "rerun", "rerun:rerun", "Submit a job's request again."),
     (app, "extend", "extend:extend", "Change an open job's limits."),
     (app, "exec", "exec:exec_", "Run a command on many VMs."),
     (app, "shapes", "shapes:shapes", "List the machines and TPU slices."),
@@ -83,7 +87,7 @@ for parent, name, target, summary in (
 def run(arguments: Sequence[str]) -> int:
     arguments, as_json = _as_stokers(list(arguments)), "--json" in arguments
     try:
-        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+        return int(_dispatch(arguments) or 0)
     except CycloptsError as error:
         from stoker.cli.usage import explain
 
@@ -94,6 +98,18 @@ def run(arguments: Sequence[str]) -> int:
         return output.failure(str(error), FAILED, as_json)
     except KeyboardInterrupt:
         return output.failure("interrupted", INTERRUPTED, as_json)
+
+
+def _dispatch(arguments: list[str]) -> Any:
+    match arguments:
+        # Setting the parser up for some sixty flags would take an eighth of this command's time.
+        case ["plan", file] | ["plan", file, "--json"] | ["plan", "--json", file] if (
+            not file.startswith("-")
+        ):
+            from stoker.cli.plan import plan
+
+            return plan(Path(file), as_json="--json" in arguments)
+    return app(arguments, exit_on_error=False, print_error=False)
 
 
 def _as_stokers(arguments: list[str]) -> list[str]:
@@ -110,6 +126,12 @@ def _as_stokers(arguments: list[str]) -> list[str]:
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Pydantic would read every installed package's metadata in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Most objects are imported code, which Python would search for garbage again and again, and
+    # once more as it exits.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115

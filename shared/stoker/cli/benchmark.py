@@ -1,6 +1,7 @@
 """`stoker benchmark list`, `run` and `accept`."""
 
 import json
+import os
 import sys
 import time
 import uuid
@@ -117,8 +118,10 @@ def read_files(paths: Sequence[Path]) -> list[Benchmark]:
     """Each file's name is its benchmark's."""
     found: dict[str, Benchmark] = {}
     for path in paths:
-        inside = sorted(each for each in path.glob("*") if each.suffix in _SUFFIXES)
-        if path.is_dir() and not inside:
+        # Path.is_dir raises for a name that is too long; read_file reports that.
+        folder = os.path.isdir(path)  # noqa: PTH112
+        inside = sorted(f for f in path.glob("*") if f.suffix in _SUFFIXES) if folder else []
+        if folder and not inside:
             raise RequestError(f"{path} holds no YAML or JSON file")
         for file in inside or [path]:
             data = read_file(str(file))

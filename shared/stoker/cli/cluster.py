@@ -4,6 +4,7 @@ import json
 import sys
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -70,7 +71,7 @@ def down(
     /,
     *,
     deployment_file: Annotated[
-        str | None, Parameter(alias="-d", help="The Cluster Toolkit deployment file that made it.")
+        Path | None, Parameter(alias="-d", help="The Cluster Toolkit deployment file that made it.")
     ] = None,
     force: Annotated[bool, Parameter(help="Also cancel the jobs that are on it.")] = False,
     no_wait: NoWait = False,
@@ -105,7 +106,7 @@ def down(
         output.document(views.as_json(job))
 
 
-def standing_request(file: str | None, flags: Flags, expires: str | None) -> Request:
+def standing_request(file: Path | None, flags: Flags, expires: str | None) -> Request:
     """The cluster takes the job's name, unless it has one of its own. Any workload is left out."""
     document = assemble(file, replace(flags, cluster=None, name=flags.name or flags.cluster))
     if isinstance(document.value, dict):

@@ -68,7 +68,7 @@ def import_gcluster(
     """Saves the project, cluster and location that `gcluster job config set` saved."""
     data = read_file(os.path.expanduser(file))  # noqa: PTH111
     try:
-        theirs = read_document(data).value
+        theirs = read_document(data, needs="gcluster's settings").value
     except RequestError as error:
         raise RequestError(f"{file}: {error}") from None
     theirs = theirs if isinstance(theirs, dict) else {}

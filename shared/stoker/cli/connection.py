@@ -12,7 +12,6 @@ from google.auth.exceptions import GoogleAuthError
 from stoker.cli.output import Failure
 from stoker.cli.requests import home_project, known_deployment
 from stoker.cli.settings import saved
-from stoker.client.jobs import find as find
 from stoker.cloud.clients import Endpoints
 from stoker.cloud.errors import CloudError, Denied, NotFound
 from stoker.engine.runtime import Runtime

@@ -79,7 +79,7 @@ def _words(given: list[str]) -> list[str]:
     return [word for each in given for word in shlex.split(each)]
 
 
-def bare_is_seconds(duration: str) -> str:
+def _bare_is_seconds(duration: str) -> str:
     """As in gcluster's flags."""
     return f"{duration}s" if duration.isdecimal() else duration
 
@@ -170,7 +170,7 @@ class Flags:
     """Only the existing nodes of this placement policy."""
     gke_scheduler: Annotated[Text, Sets("workload.scheduler"), _in(_MACHINES)] = None
     """Another scheduler that the cluster runs."""
-    deployment_file: Annotated[Text, _in(_MACHINES, "-d")] = None
+    deployment_file: Annotated[Path | None, _in(_MACHINES, "-d")] = None
     """A Cluster Toolkit deployment file, for the machines and their capacity."""
 
     image: Annotated[Text, Sets("workload.image"), _in(_WORKLOAD, "-i")] = None
@@ -185,7 +185,7 @@ class Flags:
     """Run by bash on every node."""
     recipe: Annotated[Text, Sets("workload.recipe"), _in(_WORKLOAD)] = None
     """In place of a command, such as nccl."""
-    manifest: Annotated[Text, Sets("workload.manifest"), _in(_WORKLOAD)] = None
+    manifest: Annotated[Path | None, Sets("workload.manifest", str), _in(_WORKLOAD)] = None
     """In place of a command: a file with your own JobSet or Job."""
     env: Annotated[Texts, Sets("workload.env", _pairs), _in(_WORKLOAD)] = None
     """NAME=VALUE for the workload. Repeatable."""
@@ -198,7 +198,7 @@ class Flags:
     service_account: Annotated[Text, Sets("workload.service_account"), _in(_WORKLOAD)] = None
     """The pods' Kubernetes service account."""
     grace_period: Annotated[
-        Text, Sets("workload.grace_period", bare_is_seconds), _in(_WORKLOAD)
+        Text, Sets("workload.grace_period", _bare_is_seconds), _in(_WORKLOAD)
     ] = None
     """Between SIGTERM and SIGKILL."""
     verbose: Annotated[bool | None, Sets("workload.verbose"), _in(_WORKLOAD)] = None

@@ -67,7 +67,7 @@ class RequestFlags(Flags):
 
 
 def run(
-    *files: Annotated[str, A_FILE, Parameter(help="Requests; - reads standard input.")],
+    *files: Annotated[Path, A_FILE, Parameter(help="Requests; - reads standard input.")],
     stack: StackFlags | None = None,
     flags: RequestFlags | None = None,
     report: ReportFile = None,
@@ -82,6 +82,9 @@ def run(
         with following.display(progress) as show:
             watcher = _Watcher(local, ids, show)
             local.run_until(watcher.all_closed, at_most=_LONGEST_RUN)
+        if _any_open(local):
+            say("Warm pools are kept; running on until they expire.", progress)
+            local.run_until(lambda: not _any_open(local), at_most=_LONGEST_RUN)
         jobs, leftovers = watcher.jobs, local.leftovers()
         if report:
             from stoker.cli.report import write_report
@@ -171,12 +174,18 @@ def open_stack(flags: StackFlags, *, virtual: bool) -> Iterator["Stack"]:
             signal.signal(number, earlier)
 
 
-def _message(file: str | None, flags: Flags) -> bytes:
+def _any_open(local: "Stack") -> bool:
+    return any(record["open"] for record in local.witness.records.values())
+
+
+def _message(file: Path | None, flags: Flags) -> bytes:
     """A file is published as it is, so that intake judges it, unless it needs others brought in."""
     settings = saved()
     if file and not (flags.given() or settings.cluster or settings.project):
         data = read_file(file)
-        if file == "-" or not re.search(rb"manifest|kueue.?config", data.replace(b"\0", b""), re.I):
+        if str(file) == "-" or not re.search(
+            rb"manifest|kueue.?config", data.replace(b"\0", b""), re.I
+        ):
             # Pub/Sub takes no empty message.
             return data or b"\n"
     defaults = A_LOOK_AT_THE_MACHINES if flags.deployment_file else None

@@ -10,6 +10,8 @@ from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
+from stoker.model.clock import moment as moment
+
 AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON document.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -76,10 +78,6 @@ def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
         + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
         for row in cells
     )
-
-
-def moment(when: datetime) -> str:
-    return f"{when.astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def _iso(value: object) -> str:

@@ -11,7 +11,7 @@ from stoker.cli.requests import NO_PROJECT
 from stoker.cloud.clients import Clients, Endpoints
 from stoker.cloud.errors import CloudError
 from stoker.cloud.preflight import PATIENCE_SECONDS, look_up
-from stoker.cloud.preflight.findings import Finding, Subject
+from stoker.cloud.preflight.findings import Finding, Subject, why_not
 from stoker.cloud.registry.access import Access
 from stoker.cloud.session import Session
 from stoker.cloud.side_by_side import side_by_side
@@ -21,7 +21,7 @@ from stoker.model.job import Placement
 from stoker.model.request import Request
 from stoker.plan import planner, prerequisites
 from stoker.plan.context import Situation
-from stoker.plan.images import Use, with_digests
+from stoker.plan.images import Use, of_the_workload, with_digests
 from stoker.plan.parts import Plan
 from stoker.plan.prerequisites import Bucket, Prerequisite
 
@@ -54,7 +54,7 @@ def check(request: Request, deployment: Deployment, job_id: str, plan: Plan) -> 
             situation = Situation(job_id, placement=Placement(site=_survey(session, plan)))
             plan = planner.plan(request, deployment, situation)
         except (CloudError, GoogleAuthError, TimeoutError) as error:
-            findings.append(Subject("cluster", "the cluster").unchecked(str(error) or "no answer"))
+            findings.append(Subject("cluster", "the cluster").unchecked(why_not(error)))
 
     def ask(wanted: list[Prerequisite]) -> list[Finding]:
         known = [w for w in wanted if project != NO_PROJECT or isinstance(w, Use | Bucket)]
@@ -70,7 +70,9 @@ def check(request: Request, deployment: Deployment, job_id: str, plan: Plan) -> 
     answers = side_by_side([partial(ask, wanted) for wanted in asking], at_once=len(asking))
     common, *options = (answer.result() for answer in answers)
     findings += [*common, *_by_option(options)]
-    return Checked(with_digests(plan, [f.pinned for f in findings if f.pinned]), findings)
+    pinned = [f.pinned for f in findings if f.pinned]
+    own = [image for image in pinned if image.partition("@")[0] in of_the_workload(plan)]
+    return Checked(with_digests(plan, own), findings)
 
 
 def _survey(session: Session, plan: Plan) -> Json:

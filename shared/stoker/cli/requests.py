@@ -26,9 +26,11 @@ from stoker.model.request import Request
 from stoker.model.toolkit import read_toolkit_file
 from stoker.model.variables import from_pairs
 
+File = str | Path
 
-def _no_flag(_: object, files: str | tuple[str, ...] | None) -> None:
-    for file in files if isinstance(files, tuple) else [files or ""]:
+
+def _no_flag(_: object, files: Path | tuple[Path, ...] | None) -> None:
+    for file in map(str, files if isinstance(files, tuple) else [files]):
         if file.startswith("-") and file != "-":
             raise ValueError("That is no flag of this command, and no file's name.")
 
@@ -36,7 +38,7 @@ def _no_flag(_: object, files: str | tuple[str, ...] | None) -> None:
 # So that - can be given.
 A_FILE = Parameter(allow_leading_hyphen=True, validator=_no_flag)
 RequestFile = Annotated[
-    str | None, A_FILE, Parameter(help="A request in YAML or JSON; - reads standard input.")
+    Path | None, A_FILE, Parameter(help="A request in YAML or JSON; - reads standard input.")
 ]
 
 A_LOOK_AT_THE_MACHINES = {"workload": {"recipe": "hello"}}
@@ -53,10 +55,10 @@ _USERS_KEYS = {"env", "proxy_env", "server_env", "worker_env", "labels", "node_c
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-def read_file(name: str) -> bytes:
+def read_file(name: File) -> bytes:
     """At most a little over the limit, so that a huge file is refused without being read."""
     try:
-        if name == "-":
+        if str(name) == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise RequestError("- reads standard input, and nothing is piped in; name a file")
             data = sys.stdin.buffer.read(MAX_BYTES + 1)
@@ -68,14 +70,14 @@ def read_file(name: str) -> bytes:
     return data
 
 
-def load(file: str | None, flags: Flags | None, *, defaults: Json | None = None) -> Request:
+def load(file: File | None, flags: Flags | None, *, defaults: Json | None = None) -> Request:
     with loaded(file, flags, defaults=defaults) as request:
         return request
 
 
 @contextmanager
 def loaded(
-    file: str | None, flags: Flags | None, *, defaults: Json | None = None, cluster: str = ""
+    file: File | None, flags: Flags | None, *, defaults: Json | None = None, cluster: str = ""
 ) -> Iterator[Request]:
     """While it is open, a refusal of the request gains the line or the flag that it is about.
 
@@ -118,7 +120,7 @@ def overridden(request: Request, flags: Flags) -> Request:
     return checked(Request, document)
 
 
-def assemble(file: str | None, flags: Flags | None, *, defaults: Json | None = None) -> Document:
+def assemble(file: File | None, flags: Flags | None, *, defaults: Json | None = None) -> Document:
     """The file, a deployment file over it, then the flags. Defaults fill in what is left."""
     flags = flags or Flags()
     if file is None and not flags.given():
@@ -200,7 +202,7 @@ def _toolkit_changes(document: Document, flags: Flags) -> list[Change]:
         "name" in document.value
     )
     return [
-        Change(tuple(key.split(".")), value, flags.deployment_file)
+        Change(tuple(key.split(".")), value, str(flags.deployment_file))
         for key, value in toolkit.settings().items()
         if not key.startswith(unwanted)
     ]

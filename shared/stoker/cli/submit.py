@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from stoker.cli import output, views
 from stoker.cli.connection import DeploymentProject, connect
-from stoker.cli.flags import Flags, bare_is_seconds
+from stoker.cli.flags import Flags
 from stoker.cli.following import Timeout, WaitFlag, follow, seconds_in
 from stoker.cli.output import AsJson, note, say
 from stoker.cli.own_code import with_own_code
@@ -43,7 +43,7 @@ def submit(
 ) -> int:
     """Publishes a request. The job needs nothing more from this machine."""
     flags, settings = flags or Flags(), known_deployment(deployment)
-    seconds = seconds_in(timeout and bare_is_seconds(timeout))
+    seconds = seconds_in(timeout)
     wait = wait or seconds is not None
     # A manifest does not name its cluster, and the local stack makes any cluster that is named.
     stand_in = "any-cluster" if dry_run_out or settings.simulated else ""

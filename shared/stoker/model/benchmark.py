@@ -110,9 +110,12 @@ def read_benchmark(name: str, data: bytes) -> Benchmark:
         )
     try:
         text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise RequestError("the file is not UTF-8; save it as UTF-8") from None
-    document = read_document(data)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RequestError(
+            f"line {line}: the file is not UTF-8, which Terraform needs; save it as UTF-8"
+        ) from None
+    document = read_document(data, needs="the keys schedule and request")
     if not isinstance(document.value, dict) or "request" not in document.value:
         raise RequestError("a benchmark needs the keys schedule and request; add them")
     settings = checked(Settings, document)

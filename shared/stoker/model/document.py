@@ -53,8 +53,11 @@ class Document:
     """For a value that is on no line: the flag or the setting that gave it."""
 
 
-def read_document(data: bytes) -> Document:
+def read_document(data: bytes, *, needs: str | None = None) -> Document:
+    """`needs` is what a file that is no request must hold."""
     documents = read_documents(data)
+    if not documents and needs:
+        raise RequestError(f"the file is empty; it needs {needs}")
     if not documents:
         raise RequestError("the request is empty; it needs at least name and workload")
     if len(documents) > 1:
@@ -115,7 +118,6 @@ def _as_json(text: str) -> list[Document] | None:
     document = Document(value)
     # Only YAML's parser tells lines, which are no help in the one line that programs write.
     if "\n" in text.strip():
-        _check_size(document)
         with suppress(RequestError):
             document.lines = _as_yaml(text)[0].lines
     return [document]

@@ -96,4 +96,4 @@ class ToolkitFile(Section):
 
 
 def read_toolkit_file(data: bytes) -> ToolkitFile:
-    return checked(ToolkitFile, read_document(data))
+    return checked(ToolkitFile, read_document(data, needs="a vars section"))

@@ -25,6 +25,10 @@ def uses(plan: Plan) -> list[Use]:
     return list(dict.fromkeys(use for run in runs for use in _uses(run, architecture)))
 
 
+def of_the_workload(plan: Plan) -> set[str]:
+    return {use.image for use in _uses(plan.workload, None)} if plan.workload else set()
+
+
 def pods(run: Workload | None) -> list[Json]:
     """Their specifications. A run outside GKE has none."""
     if not run or run.resources[-1].kind != Kinds.OBJECT:

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 
-from google.auth.exceptions import DefaultCredentialsError
-
-from stoker.cloud.errors import CloudError, OutOfTime
+from stoker.cloud.errors import OutOfTime
 from stoker.cloud.preflight import images, quotas, stores
-from stoker.cloud.preflight.findings import Finding, Subject
+from stoker.cloud.preflight.findings import Finding, Subject, why_not
 from stoker.cloud.registry.access import Access, FunctionAccess
 from stoker.cloud.session import Session
 from stoker.cloud.side_by_side import side_by_side
@@ -52,14 +50,7 @@ def _check(session: Session, access: Access, wanted: Prerequisite) -> Finding | 
 def _finding(subject: Subject, answer: Future[Finding | None]) -> Finding | None:
     if answer.cancelled() or not answer.done():
         return subject.unchecked(f"no answer came in {PATIENCE_SECONDS} s")
-    match error := answer.exception():
-        case None:
-            return answer.result()
-        case OutOfTime():
-            raise error
-        case DefaultCredentialsError():
-            return subject.unchecked("no credentials; run `gcloud auth application-default login`")
-        case CloudError():
-            return subject.unchecked(str(error))
-        case _:
-            return subject.unchecked(f"the answer was not understood ({error!r})")
+    error = answer.exception()
+    if isinstance(error, OutOfTime):
+        raise error
+    return subject.unchecked(why_not(error)) if error else answer.result()

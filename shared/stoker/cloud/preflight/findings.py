@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError
+
+from stoker.cloud.errors import CloudError
 from stoker.plan.images import Use
 from stoker.plan.prerequisites import Allowance, Bucket, ClusterSecret, Prerequisite, Secret
 
@@ -15,6 +18,19 @@ class Finding:
     detail: str
     pinned: str | None = None
     """An image whose tag was resolved, as IMAGE@DIGEST."""
+
+
+def why_not(error: BaseException) -> str:
+    """Why a check could not be made."""
+    if isinstance(error, DefaultCredentialsError):
+        return "there are no credentials; run `gcloud auth application-default login`"
+    if isinstance(error, TimeoutError):
+        return "no answer came in time"
+    if isinstance(error.__cause__, OSError) and "ConnectionPool" in str(error):
+        return "Google Cloud could not be reached"
+    if isinstance(error, CloudError | GoogleAuthError):
+        return str(error)
+    return f"the answer was not understood ({error!r})"
 
 
 @dataclass(frozen=True)

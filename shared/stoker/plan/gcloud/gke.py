@@ -31,6 +31,8 @@ _ANY_POOL = {
     "initialNodeCount": "num-nodes",
     "locations": "node-locations",
     "config.serviceAccount": "service-account",
+    # In full, since gcloud widens its alias gke-default when there is a service account.
+    "config.oauthScopes": "scopes",
     "management.autoRepair": "enable-autorepair",
     "management.autoUpgrade": "enable-autoupgrade",
 }
@@ -57,11 +59,6 @@ _AFFINITIES = {
     "ANY_RESERVATION_THEN_FAIL": "any-reservation-then-fail",
     "SPECIFIC_RESERVATION": "specific",
 }
-_ALIAS_SCOPES = (
-    *("devstorage.read_only", "logging.write", "monitoring", "trace.append"),
-    *("service.management.readonly", "servicecontrol"),
-)
-"""What gcloud's `gke-default` stands for."""
 
 
 def cluster(command: Command, body: Body) -> None:
@@ -112,10 +109,6 @@ def reservation(command: Command, body: Body, at: str) -> None:
 
 def _any_pool(command: Command, body: Body, at: str) -> None:
     command.flags(body, {at + path: flag for path, flag in _ANY_POOL.items()})
-    scopes = body.take(f"{at}config.oauthScopes")
-    usual = {f"https://www.googleapis.com/auth/{scope}" for scope in _ALIAS_SCOPES}
-    more = [scope for scope in scopes if scope not in usual]
-    command.flag("scopes", ["gke-default", *more] if usual <= set(scopes) else scopes)
     # gcloud takes neither without the other.
     command.flag("max-surge-upgrade", body.take(f"{at}upgradeSettings.maxSurge") or 0)
     command.flag("max-unavailable-upgrade", body.take(f"{at}upgradeSettings.maxUnavailable") or 0)

@@ -1,0 +1,28 @@
+import pytest
+
+from stoker.model.deployment import Deployment
+from stoker.model.request import Request
+from stoker.plan.ceiling import Ceiling, ceiling
+from stoker.plan.planner import admit
+from tests.chain.lab import PROJECT, ZONE, small
+
+RATES = {"g2-standard-8": 4, "g2-standard-8/spot": 1}
+EITHER = [{"zone": ZONE, "provisioning_model": model} for model in ("spot", "on-demand")]
+
+
+@pytest.mark.parametrize(
+    ("changes", "rates", "most"),
+    [
+        ({}, {}, Ceiling(48)),
+        ({"limits": {"run": "90m"}, "keep_on_failure": "1h"}, RATES, Ceiling(5, 5)),
+        ({"limits": {"accelerator_hours": 7}}, RATES, Ceiling(7, 7, "limits.accelerator_hours")),
+        ({"limits": {"accelerator_hours": 70}}, {}, Ceiling(48)),
+        ({"capacity": EITHER}, RATES, Ceiling(48, 192)),
+        ({"capacity": EITHER, "limits": {"cost": 10}}, RATES, Ceiling(10, 10, "limits.cost")),
+        ({"capacity": EITHER}, {"g2-standard-8/spot": 1}, Ceiling(48)),
+    ],
+)
+def test_the_most_that_two_gpus_can_use(changes, rates, most):
+    request = Request.model_validate(small() | changes)
+    deployment = Deployment(project=PROJECT, hourly_rates=rates)
+    assert ceiling(request, deployment, admit(request, deployment, "j-0000000000")) == most
