@@ -55,6 +55,13 @@ def test_each_phase_and_a_retry_say_what_they_wait_for(start):
     assert f"workload {split['workload']:10.3f}" in views.details(job, lab.timeline.now())
 
 
+def test_a_stockout_ends_no_attempt(start):
+    lab = start("stockout=1m", delays="instant")
+    [lines] = lines_until_closed(lab, id := lab.submit(small()))
+    in_order(lines, "retrying: node pool .*GCE_STOCKOUT", "reserving: waiting for capacity")
+    assert "attempt" not in lines and lab.job(id).attempt == 1
+
+
 def test_jobs_that_wait_for_and_give_way_to_one_another_name_the_other(start):
     lab = start("reservation-late=10m", delays={"workload_run": 600})
     backfill, urgent = (

@@ -24,7 +24,7 @@ class Dockerignore:
     def __init__(self, text: str, first: Iterable[str] = ()) -> None:
         """`first` are patterns that the text can overrule."""
         self._rules = [_rule(pattern) for pattern in first]
-        for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
+        for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
             if line.strip() and not line.startswith("#"):
                 try:
                     self._rules.append(_rule(line.strip()))

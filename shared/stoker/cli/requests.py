@@ -197,6 +197,10 @@ def _toolkit_changes(document: Document, flags: Flags) -> list[Change]:
         raise RequestError(f"in {flags.deployment_file}: {error}") from None
     for text in toolkit.notes():
         note(text)
+    if not (toolkit.vars.deployment_name or flags.name or _at(document, "name")):
+        raise RequestError(
+            f"in {flags.deployment_file}: vars.deployment_name: is required; add it, or give --name"
+        )
     # On a cluster that stands already, the file only describes the machines.
     unwanted = ("capacity.", "network.") * bool(flags.cluster) + ("name",) * (
         "name" in document.value

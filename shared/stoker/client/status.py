@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from stoker.model.clock import moment
 from stoker.model.durations import format_duration
-from stoker.model.job import Job, Outcome, Phase
+from stoker.model.job import Cause, Job, Outcome, Phase
 
 QUEUED, STARTING, RETRYING, WARM, STALLED = "queued", "starting", "retrying", "warm", "stalled"
 STALLED_AFTER = timedelta(minutes=3)
@@ -71,7 +71,9 @@ def _ended(job: Job) -> str:
     if job.warm and state(job) == WARM:
         return f"it holds the pools of job {job.warm.left_by}, and runs nothing"
     if job.ending:
-        return f"attempt {job.attempt} ended: " * job.ending.retry + job.ending.reason
+        # After a stockout the same attempt goes on.
+        another = job.ending.retry and job.ending.cause is not Cause.CAPACITY
+        return f"attempt {job.attempt} ended: " * another + job.ending.reason
     return "cancelled" if job.cancelled_at else ""
 
 
