@@ -111,6 +111,11 @@ def test_a_flag_or_an_argument_too_many(stoker):
         assert said.code == 2 and "--no-such-flag is not a flag" in said.err, command
 
 
+def test_the_orchestrator_has_no_flag(stoker):
+    said = stoker("submit", EXAMPLE, "--orchestrator", "vms")
+    assert said.code == 2 and "set orchestrator in a request file" in said.err
+
+
 def in_a_process(script, **streams):
     command = ["bash", "-c", f'"$0" -m stoker {script}', sys.executable]
     return subprocess.run(command, stderr=subprocess.PIPE, text=True, timeout=120, **streams)

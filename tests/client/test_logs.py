@@ -129,6 +129,9 @@ def test_following_goes_on_into_the_next_attempt_and_names_the_pod_that_failed(s
     error = "ERROR: simulated failure of rank 1, exit code 3"
     assert saved(lab, id) == [*printed_by(1)[: STEPS // 2], error]
     assert saved(lab, id, first_pod=True) == half
+    earlier = logs.saved(lab.client, lab.job(id), Selection(attempt=1), told.append)
+    assert {each.member for each in earlier} == {"worker-0-0"}
+    assert told[-1].startswith("Attempt 1 ended: the workload failed: worker-0-1 ")
 
 
 def test_a_look_reads_few_pods_unless_someone_follows_one(start):

@@ -1,6 +1,6 @@
 """Says what is wrong with a command line that could not be parsed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
 from cyclopts import App, CycloptsError, UnknownCommandError
@@ -32,8 +32,13 @@ def _bad_flags(command: App, given: Sequence[str]) -> Iterator[str]:
         if not token.startswith("--") or flag.replace("_", "-") in known:
             continue
         if before not in known or known[before].is_flag():
-            near = nearest(flag[2:], [name[2:] for name in known if name.startswith("--")])
-            guess = f"; did you mean --{near}?" if near else ""
-            yield f"{flag[:80]} is not a flag of this command{guess}"
+            yield f"{flag[:80]} is not a flag of this command{_instead(flag, known)}"
         elif not known[before].parameter.allow_leading_hyphen:
             yield f"{before} needs a value; write one that begins with a dash as {before}=VALUE"
+
+
+def _instead(flag: str, known: Collection[str]) -> str:
+    if flag == "--orchestrator" and "--compute-type" in known:
+        return "; set orchestrator in a request file"
+    near = nearest(flag[2:], [name[2:] for name in known if name.startswith("--")])
+    return f"; did you mean --{near}?" if near else ""

@@ -43,6 +43,9 @@ def saved(runtime: Runtime, job: Job, selection: Selection, tell: Tell) -> Itera
         tell(
             f"That is attempt {attempt}. --attempt shows an earlier one, and --follow all in turn."
         )
+    elif attempt < job.attempt and not selection.members:
+        # The record knows which pod failed only for the last attempt; this reason names it.
+        tell(f"{_how_it_ended(job, attempt)} --pod shows another pod than the first.")
 
 
 def followed(runtime: Runtime, job: Job, selection: Selection, tell: Tell) -> Iterator[Lines]:
@@ -110,11 +113,7 @@ class _Follower:
             _require_members(self._selection, list(self.known))
 
     def _begin_next(self, job: Job) -> None:
-        ends = [
-            s.note for s in job.history if (s.phase, s.attempt) == (Phase.RELEASING, self._attempt)
-        ]
-        why = f": {ends[-1]}" if ends else ""
-        self._tell(f"Attempt {self._attempt} ended{why}. Attempt {self._attempt + 1} follows.")
+        self._tell(f"{_how_it_ended(job, self._attempt)} Attempt {self._attempt + 1} follows.")
         self._attempt, self._listed_at, self._renew_at = self._attempt + 1, None, 0
         whole = replace(self._selection, tail=None)
         self._output = AttemptOutput(self._evidence, self._attempt, whole)
@@ -198,6 +197,11 @@ def _told_of_gaps(lines: Lines, tell: Tell) -> Lines:
     if lines.after_gap:
         tell(f"Lines of {lines.member} may be missing here: its pod or its log went before a copy.")
     return lines
+
+
+def _how_it_ended(job: Job, attempt: int) -> str:
+    ends = [s.note for s in job.history if (s.phase, s.attempt) == (Phase.RELEASING, attempt)]
+    return f"Attempt {attempt} ended" + (f": {ends[-1]}." if ends else ".")
 
 
 def _nothing_saved(job: Job, now: datetime) -> str:
