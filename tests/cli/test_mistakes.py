@@ -5,11 +5,13 @@ import socket
 import subprocess
 import sys
 
+import grpc
 import pytest
 from google.auth.exceptions import DefaultCredentialsError, RefreshError, TransportError
 
 from stoker.cli import app as cli
 from stoker.cloud.clients import Clients
+from stoker.deploy import dead_letters
 from stoker.engine import bus, documents
 from tests.needs import ROOT
 
@@ -23,7 +25,7 @@ NEED_A_DEPLOYMENT = {
     "wait": ["j"],
     "rerun": ["j"],
     "extend": ["j", "--run", "1h"],
-    "exec": ["--job", "j", "--", "true"],
+    "exec": ["j", "--command", "true"],
     "history": ["b"],
     "report": [],
     "doctor": [],
@@ -84,13 +86,22 @@ def test_no_network(answers, monkeypatch, listening):
     monkeypatch.setenv("STOKER_PROJECT", "example-project")
     for module in (documents, bus):
         monkeypatch.setattr(module, "STORE_SECONDS", 0.2)
+    monkeypatch.setattr(dead_letters, "_BOUNDED", documents.bounded())
+    # A query may take a minute, so it ends when gRPC gives up connecting: after 20 s unless told.
+    soon = [("grpc.min_reconnect_backoff_ms", 100), ("grpc.initial_reconnect_backoff_ms", 100)]
+    connect = grpc.insecure_channel
+    monkeypatch.setattr(
+        grpc, "insecure_channel", lambda target, options=(): connect(target, [*options, *soon])
+    )
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if listening:
             server.listen()
         for name in ("FIRESTORE_EMULATOR_HOST", "PUBSUB_EMULATOR_HOST"):
             monkeypatch.setenv(name, f"127.0.0.1:{server.getsockname()[1]}")
-        all_say(answers(NEED_A_DEPLOYMENT.keys() - BY_REST), 1, "did not answer")
+        letters = {"dead-letters list", "dead-letters replay"}
+        all_say(answers(NEED_A_DEPLOYMENT.keys() - BY_REST - letters), 1, "did not answer")
+        all_say(answers(letters), 1, "Pub/Sub failed")
 
 
 @pytest.mark.parametrize("error", [RefreshError("invalid_grant"), TransportError("no route")])

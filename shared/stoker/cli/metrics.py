@@ -15,6 +15,7 @@ from cyclopts import Parameter
 
 from stoker.cli import output
 from stoker.cli.output import AsJson, say, table
+from stoker.cli.requests import A_FILE
 from stoker.cli.views import SIMULATED
 from stoker.metrics import text
 from stoker.metrics.custom import TAG, Custom
@@ -33,9 +34,7 @@ _UNKNOWN = Problem(
 
 
 def metrics(
-    file: Annotated[
-        str, Parameter(help="A log, plain or gzip; - is standard input.", allow_leading_hyphen=True)
-    ],
+    file: Annotated[str, A_FILE, Parameter(help="A log, plain or gzip; - is standard input.")],
     /,
     *,
     kind: Annotated[str | None, Parameter(help=f"{', '.join(KINDS)}. Default: detected.")] = None,
