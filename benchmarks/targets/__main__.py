@@ -16,6 +16,7 @@ from benchmarks.targets.figures import HEADING, Figure, measure
 ROWS = (
     "instant",
     "path",
+    "handover",
     "reservation",
     "plan",
     "cold",
@@ -23,6 +24,7 @@ ROWS = (
     "burst",
     "history",
     "watching",
+    "polls",
 )
 
 
@@ -43,7 +45,8 @@ def main() -> int:
         # A process each, so that no row inherits another's heap or imports.
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             row = process.submit(measure, name).result()
-        print(*(figure.line(name) for figure in row.figures), sep="\n", flush=True)
+        for figure in row.figures:
+            print(figure.line(name), flush=True)
         figures += row.figures
         details += [f"\n`{name}` took {time.monotonic() - began:.0f} s.\n", *row.details]
     print(*details, sep="\n")

@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 from benchmarks.targets.figures import COUNTED, Figure, Row
 from benchmarks.targets.jobs import PREPARED_CLUSTER, side_by_side, succeeded
@@ -36,7 +36,8 @@ def reads_with(closed: int) -> Counter[str]:
             lab.until_phase(id, "provisioning")
         lab.until_phase(id, "running")
         for command in (["list"], ["list", "--open"], ["sweep"]):
-            with counting(" ".join(command)), redirect_stdout(io.StringIO()) as said:
+            said = io.StringIO()
+            with counting(" ".join(command)), redirect_stdout(said), redirect_stderr(said):
                 if run(command):
                     raise RuntimeError(f"stoker {command} failed: {said.getvalue()}")
         succeeded(lab, lab.finish(id))

@@ -1,6 +1,7 @@
 """A function in a process of its own, started by its first request."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from typing import Any
 from stoker.local.http import LOOPBACK
 
 _PATIENCE = 120
+_IMPORT_TIME = re.compile(r"^import time: +(\d+) \| +\d+ \| +(\S+)$", re.MULTILINE)
 
 
 class Instance:
@@ -22,11 +24,14 @@ class Instance:
 
     def __init__(self, source: Path, folder: Path, environment: Mapping[str, str]) -> None:
         self._source, self._notes = source, folder / f"{source.stem}.imports"
-        self._environment = {"HOME": str(folder), **environment}
+        self._errors = folder / f"{source.stem}.errors"
+        self._environment = {"HOME": str(folder), "PYTHONPROFILEIMPORTTIME": "1", **environment}
         self._process: subprocess.Popen[bytes] | None = None
         self._port = 0
         self.first_seconds = self.first_cpu_seconds = 0.0
         self.first_imports: list[str] = []
+        self.import_seconds: dict[str, float] = {}
+        """By module, until the first answer. What a module imports counts under its own name."""
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         headers = {k[5:].replace("_", "-"): v for k, v in environ.items() if k[:7] == "HTTP_X_"}
@@ -41,10 +46,12 @@ class Instance:
             connection.request("POST", "/", body, dict(headers))
             status = connection.getresponse().status
         if status != 204:
-            raise RuntimeError(f"{self._source.stem} answered {status}")
+            raise self._failure(f"answered {status}")
         if cold:
             self.first_seconds, self.first_imports = time.perf_counter() - began, self.imports()
             self.first_cpu_seconds = self._cpu_seconds()
+            timed = _IMPORT_TIME.findall(self._errors.read_text())
+            self.import_seconds = {module: int(micros) / 1e6 for micros, module in timed}
         return status
 
     def imports(self) -> list[str]:
@@ -76,12 +83,14 @@ class Instance:
             self._port = free.getsockname()[1]
         served = [sys.executable, "-P", Path(__file__).with_name("served.py"), self._notes]
         function = [f"--source={self._source}", f"--target={self._source.stem}"]
-        self._process = subprocess.Popen(
-            [*served, *function, f"--host={LOOPBACK}", f"--port={self._port}"],
-            env=self._environment,
-            stdout=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        with self._errors.open("wb") as errors:
+            self._process = subprocess.Popen(
+                [*served, *function, f"--host={LOOPBACK}", f"--port={self._port}"],
+                env=self._environment,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                start_new_session=True,
+            )
 
     def _connect(self, deadline: float) -> HTTPConnection:
         assert self._process
@@ -93,4 +102,8 @@ class Instance:
                 time.sleep(0.005)
             else:
                 return connection
-        raise RuntimeError(f"{self._source.stem} did not start")
+        raise self._failure("did not start")
+
+    def _failure(self, what: str) -> RuntimeError:
+        said = _IMPORT_TIME.sub("", self._errors.read_text()).strip()
+        return RuntimeError(f"{self._source.stem} {what}: {said[-2000:]}")

@@ -13,6 +13,7 @@ from tests.chain.lab import Lab
 SEEDS = range(4)
 SPREAD = 0.1
 """Each seed moves each delay by up to this share, so that no end keeps falling on a poll."""
+_ACCELERATORS = 72
 SIGNAL_SECONDS = 1
 """From an event to its log entry's arrival at `wake`. An assumption: Google promises none."""
 
@@ -33,8 +34,11 @@ def delays_of(seed: int) -> Delays:
     return Delays(**{k: s * chance.uniform(1 - SPREAD, 1 + SPREAD) for k, s in stated.items()})
 
 
-def run(delays: Delays, signal_seconds: float | None) -> float:
-    """No poll is skipped, so each one falls when it would in a deployment."""
+def run(delays: Delays, signal_seconds: float | None) -> tuple[float, float]:
+    """Seconds in all, and those that the record counts as Stoker's lag while it held machines.
+
+    No poll is skipped, so each one falls when it would in a deployment.
+    """
     with Lab(delays=asdict(delays), skip_idle=False) as lab:
         if signal_seconds is not None:
             route_signals(lab, signal_seconds)
@@ -44,13 +48,14 @@ def run(delays: Delays, signal_seconds: float | None) -> float:
     seconds = (job.closed_at - began).total_seconds()
     if seconds < critical_path(delays) - 0.001:
         raise RuntimeError(f"{seconds} s is below the critical path, which must be wrong")
-    return seconds
+    return seconds, 3600 * job.usage.split.lag / _ACCELERATORS
 
 
 def measure() -> Row:
     delays = [delays_of(seed) for seed in SEEDS]
     paths = [critical_path(each) for each in delays]
-    taken = side_by_side(run, [(each, lag) for lag in (None, SIGNAL_SECONDS) for each in delays])
+    runs = side_by_side(run, [(each, lag) for lag in (None, SIGNAL_SECONDS) for each in delays])
+    taken, lags = zip(*runs, strict=True)
     seeds = list(zip(SEEDS, paths, taken[: len(SEEDS)], taken[len(SEEDS) :], strict=True))
     ratio = mean(timers / path for _, path, timers, _ in seeds)
     over = mean(signals - path for _, path, _, signals in seeds)
@@ -58,6 +63,11 @@ def measure() -> Row:
     figures: list[Figure] = [
         at_most("One-hour job over its critical path, timers alone", ratio, 1.01, "", SIMULATED, 4),
         at_most(signals, over, 10, "s", SIMULATED, 1),
+        Figure(
+            "Lag that the record shows while the job held machines, without and with signals",
+            f"{mean(lags[: len(SEEDS)]):.1f} s, {mean(lags[len(SEEDS) :]):.1f} s",
+            SIMULATED,
+        ),
     ]
     return Row(
         figures,

@@ -37,7 +37,10 @@ def test_every_function_gets_the_deployment_and_nothing_else(default):
             functions[f"stoker-{name}"][f"{x}_config"] for x in ("build", "service")
         )
         assert build["entry_point"] == name
-        assert build["environment_variables"] == {"GOOGLE_FUNCTION_SOURCE": f"{name}.py"}
+        assert build["environment_variables"] == {
+            "GOOGLE_FUNCTION_SOURCE": f"{name}.py",
+            "SOURCE_DATE_EPOCH": "315532801",
+        }
         assert service["environment_variables"] == {"STOKER_DEPLOYMENT": default.deployment}
         assert service["service_account_email"] == deployment.accounts[name]
         assert service["ingress_settings"] == "ALLOW_INTERNAL_ONLY"

@@ -18,11 +18,18 @@ resource "google_cloudfunctions2_function" "function" {
   labels   = local.labels
 
   build_config {
-    runtime               = "python311"
-    entry_point           = each.key
-    environment_variables = { GOOGLE_FUNCTION_SOURCE = "${each.key}.py" }
-    service_account       = "projects/${var.project}/serviceAccounts/${local.emails.builder}"
-    docker_repository     = "projects/${var.project}/locations/${var.region}/repositories/${google_artifact_registry_repository.functions.repository_id}"
+    runtime           = "python311"
+    entry_point       = each.key
+    service_account   = "projects/${var.project}/serviceAccounts/${local.emails.builder}"
+    docker_repository = "projects/${var.project}/locations/${var.region}/repositories/${google_artifact_registry_repository.functions.repository_id}"
+
+    environment_variables = {
+      GOOGLE_FUNCTION_SOURCE = "${each.key}.py"
+
+      # The buildpack compiles the source, and the image then resets every file's time. With this
+      # set, Python ties bytecode to a hash instead, so that a cold start need not compile again.
+      SOURCE_DATE_EPOCH = "315532801"
+    }
 
     source {
       storage_source {

@@ -30,7 +30,8 @@ def _find_machine(name: str) -> Machine:
     if holders:
         choices = ", ".join(each.machine_type for each in holders if each.alias)
         raise RequestError(f"compute_type: several machines have {name}; choose one of {choices}")
-    near = difflib.get_close_matches(name[:80], [*_BY_NAME, *tpu_shapes.names()], n=1)
+    near = [alias for alias in _BY_NAME if alias.startswith(f"{name}-")]
+    near = near or difflib.get_close_matches(name[:80], [*_BY_NAME, *tpu_shapes.names()], n=1)
     fix = f"did you mean {near[0]}?" if near else "`stoker shapes` lists them"
     raise RequestError(f"compute_type: {shown(name)} is not a known machine; {fix}")
 

@@ -38,6 +38,8 @@ class Member:
     node: str
     host: str
     """The host name that it gives in its own output."""
+    ended: bool = field(default=False, compare=False)
+    """It is known to have printed its last line."""
 
 
 @dataclass(frozen=True)

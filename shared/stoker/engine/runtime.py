@@ -1,6 +1,5 @@
 """All that a function needs from its surroundings."""
 
-import gc
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Self
 
 from stoker.cloud.clients import Clients, Endpoints
 from stoker.cloud.session import Session
+from stoker.engine import DEPLOYMENT_VARIABLE
 from stoker.engine.bus import Bus, GoogleBus
 from stoker.engine.documents import Firestore
 from stoker.engine.store import Store
@@ -15,13 +15,6 @@ from stoker.model.clock import Clock, SystemClock
 from stoker.model.deployment import Deployment
 from stoker.model.events import TOPICS, message
 from stoker.model.job import Job
-
-DEPLOYMENT_VARIABLE = "STOKER_DEPLOYMENT"
-
-if DEPLOYMENT_VARIABLE in os.environ:
-    # A cold start is mostly imports, whose objects all stay. At its usual threshold Python would
-    # search them for garbage hundreds of times.
-    gc.set_threshold(50_000)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a stage's result does to the record. Pure."""
 
 from datetime import datetime, timedelta
+from math import sqrt
 
 from stoker.engine.limits import first_limit
 from stoker.engine.metering import meter
@@ -9,8 +10,8 @@ from stoker.engine.retries import LONGEST_REASON, begin_again, ending_of, for_go
 from stoker.model.durations import format_duration
 from stoker.model.job import Cause, Ending, Job, Outcome, Phase, Waiting
 
-POLL_SHARE, SHORTEST_POLL, LONGEST_POLL = 0.02, 1.0, 30.0
-FIRST_POLL = 0.1
+FIRST_POLL, LONGEST_POLL = 0.1, 30.0
+_POLL_SHARE, _POLL_PER_ROOT = 0.02, 0.4
 _LONGEST_TIMER = timedelta(days=29)
 """Cloud Tasks schedules at most 30 days ahead."""
 
@@ -68,9 +69,12 @@ def _wait(job: Job, wait: Wait, now: datetime) -> None:
 
 
 def poll_after(waited: float) -> float:
-    """A few quick looks catch what takes a moment. After those, a share of the time waited."""
-    quick = min(max(2 * waited, FIRST_POLL), SHORTEST_POLL)
-    return min(max(waited * POLL_SHARE, quick), LONGEST_POLL)
+    """For a wait of unknown length, the square root gives the least lag for the number of polls.
+
+    The first looks are quicker, to catch what takes a moment.
+    """
+    pause = max(_POLL_PER_ROOT * sqrt(max(waited, 0)), _POLL_SHARE * waited)
+    return min(max(min(2 * waited, pause), FIRST_POLL), LONGEST_POLL)
 
 
 def _given_up(job: Job, wait: Wait, now: datetime) -> Fail:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from stoker.cloud.clients import Endpoints
-from stoker.engine import log, runtime
+from stoker.engine import DEPLOYMENT_VARIABLE, log, runtime
 from stoker.engine.documents import Fields
 from stoker.engine.push import Message
 from stoker.engine.runtime import Runtime
@@ -190,7 +190,7 @@ class Stack:
             "STOKER_KUBERNETES_TOKEN": installation.token_for(
                 installation.ADMINISTRATOR, self._secret
             ),
-            runtime.DEPLOYMENT_VARIABLE: self.deployment.model_dump_json(exclude_defaults=True),
+            DEPLOYMENT_VARIABLE: self.deployment.model_dump_json(exclude_defaults=True),
         }
 
     def _export(self) -> None:

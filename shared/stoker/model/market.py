@@ -82,6 +82,13 @@ class Market(Record):
                     wanted.setdefault(want, id)
         return wanted
 
+    def rivals_ahead(self, job: str, waiter: Waiter) -> int:
+        return sum(
+            other.turn(id) < waiter.turn(job)
+            and any(overlap(mine, theirs) for mine in waiter.wants for theirs in other.wants)
+            for id, other in self.waiters.items()
+        )
+
     def displacer(self, holder: str) -> str | None:
         return next((job for job in self.queue() if holder in self.waiters[job].displaces), None)
 

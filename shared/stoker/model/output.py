@@ -72,6 +72,9 @@ class Stream(Record):
     node: str
     parts: int = 0
     cursor: str = ""
+    ended: bool = False
+    complete: bool = False
+    """It was read after its member had ended, so nothing is lost when the member goes."""
     gone: bool = False
 
     def source(self, member_id: str) -> Source:

@@ -16,6 +16,7 @@ from stoker.stages._warm import take_warm
 
 END_MARGIN = timedelta(minutes=40)
 """Google may begin to take the machines back half an hour before a reservation ends."""
+FAR_BACK = 20
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,12 @@ class Claiming:
             # Only the job in front can tell whether it is in the way of backfill.
             ahead = market.ahead_of(self._job.id, me)
             self._cloud.wake(list(dict.fromkeys(ahead.values())))
+
+    @property
+    def far_back(self) -> bool:
+        """Whoever is in front wakes it in its turn. Backfill may start from anywhere."""
+        me = self._me
+        return not me.preemptible and self._market.rivals_ahead(self._job.id, me) >= FAR_BACK
 
     @property
     def _backfill_about(self) -> bool:

@@ -119,6 +119,8 @@ def _enlist(run: Run, members: Sequence[Member], followed: set[str]) -> None:
         if wanted and member.node and member.id not in copies.streams:
             copies.streams[member.id] = Stream(member=member.name, node=member.node)
             room -= 1
+        if member.ended and member.id in copies.streams:
+            copies.streams[member.id].ended = True
     copies.stale &= not members
     # The record has a size limit, and their parts stay in the bucket.
     for id in [id for id, stream in copies.streams.items() if stream.gone][:-MOST_MEMBERS]:
@@ -145,8 +147,11 @@ def _copy(job: Job, ids: Sequence[str], cloud: Cloud) -> dict[str, bytes]:
         parts = {id: part for id, part in found.items() if part and part.data}
         whole |= {id: part.data for id, part in parts.items() if not streams[id].parts}
         # A deleted pod takes its last lines with it, and its reader should know.
-        parts |= {id: Part(b"", streams[id].cursor, gap=True) for id in gone if streams[id].parts}
+        cut_short = [id for id in gone if streams[id].parts and not streams[id].complete]
+        parts |= {id: Part(b"", streams[id].cursor, gap=True) for id in cut_short}
         ids = _write(job, parts, cloud)
+        for id in found.keys() - {*gone, *ids}:
+            streams[id].complete = streams[id].ended
         for id in set(gone) - set(ids):
             streams[id].gone = run.output.stale = True
     return whole

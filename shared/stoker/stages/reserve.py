@@ -21,6 +21,8 @@ from stoker.stages._warm import take_warm
 HEAD_START = timedelta(minutes=30)
 """The cluster and its add-ons are built this long before a future reservation begins."""
 _UNDECIDED_PAUSE = timedelta(hours=1)
+_FAR_BACK_PAUSE = timedelta(minutes=10)
+"""A long queue's polls would use up the Compute Engine quota that the job in front needs."""
 
 
 def reserve(job: Job, plan: Plan, cloud: Cloud) -> Result:
@@ -82,7 +84,10 @@ def _find_capacity(job: Job, plan: Plan, cloud: Cloud) -> Result | None:
     claiming.queue()
     if lack.pending:
         return _await_start(job, plan, lack.pending, cloud)
-    return Wait(lack.reason, "displacing" if lack.displacing else "capacity")
+    if lack.displacing:
+        return Wait(lack.reason, "displacing")
+    look_at = cloud.now() + _FAR_BACK_PAUSE if claiming.far_back else None
+    return Wait(lack.reason, "capacity", look_at=look_at)
 
 
 def _await_start(job: Job, plan: Plan, pending: NotYet, cloud: Cloud) -> Result:

@@ -119,6 +119,7 @@ def _member(pod: Json, container: str = "") -> Member:
         host.removeprefix(f"{jobset}-"),
         spec.get("nodeName", ""),
         host,
+        (pod.get("status") or {}).get("phase") in ("Succeeded", "Failed"),
     )
 
 
