@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis import settings
 from stoker.local import guard
 
 guard.install()
+
+# Google's clients are a million objects, which each full collection would search.
+gc.set_threshold(50_000)
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")

@@ -176,6 +176,7 @@ def test_waiting_jobs_start_by_priority_then_age_as_soon_as_capacity_is_free(sta
     waiting = []
     for priority in ("low", "medium", "high", "medium"):
         waiting.append(lab.until_waiting(lab.submit(pooled(priority=priority)), "free nodes").id)
+        lab.pass_time(seconds=1)
     all_closed(lab)
     order = [lab.job(id) for id in (holder.id, *(waiting[n] for n in (2, 1, 3, 0)))]
     for before, after in pairwise(order):
@@ -196,6 +197,7 @@ def test_small_jobs_do_not_starve_a_large_one_even_on_warm_pools(start):
     lab = with_pool(start, 4, {"workload_run": 90})
     lab.until_phase(lab.submit(pooled(keep_warm="1h")), "running")
     large = lab.until_waiting(lab.submit(pooled(num_nodes=4)), "free nodes")
+    lab.pass_time(seconds=1)
     later = lab.until_waiting(lab.submit(pooled()), f"job {large.id} is ahead")
     all_closed(lab)
     assert started(lab.job(large.id)) < started(lab.job(later.id))

@@ -22,7 +22,7 @@ class Mortal:
         self._lab, self._clock, self._process = lab, clock, None
         self.deaths = []
         for name in provided:
-            lab.functions._apps[name] = self._forward
+            lab.functions.apps[name] = self._forward
 
     def kill(self):
         self._process.kill()

@@ -134,6 +134,13 @@ def test_following_goes_on_into_the_next_attempt_and_names_the_pod_that_failed(s
     assert told[-1].startswith("Attempt 1 ended: the workload failed: worker-0-1 ")
 
 
+def test_a_pod_that_was_read_to_its_end_is_not_said_to_have_lost_lines(start, follow):
+    lab = start("workload-exit=3")
+    found, told = follow(lab, lab.submit(small(num_nodes=1, retries={"workload": 1})))
+    assert [lines[-1][:5] for lines in found.values()] == ["ERROR"] * 2
+    assert not [each for each in told if "may be missing" in each]
+
+
 def test_a_look_reads_few_pods_unless_someone_follows_one(start):
     lab = start("workload-hang", skip_idle=False)
     id = lab.submit(small(num_nodes=12))

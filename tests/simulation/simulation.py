@@ -68,7 +68,7 @@ class Simulation:
         *,
         seed=0,
         patience=8 * 3600,
-        lateness=lambda quiet: min(quiet, 120),
+        lateness=lambda quiet: min(max(quiet, 1), 120),
         sweep_every=SWEEP_EVERY,
     ):
         self.agenda, self.dice = Agenda(), random.Random(seed)

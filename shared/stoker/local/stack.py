@@ -117,6 +117,7 @@ class Stack:
             timeline, self.audit, indexes=chain().indexes, unindexed=chain().unindexed
         )
         opened.callback(self.serverless.close)
+        self.serverless.tasks.soonest = timedelta(seconds=options.delays.soonest_timer)
         guests = options.guests(
             timeline,
             options.delays,

@@ -49,6 +49,8 @@ class Tasks:
         """Called without the lock in place of the task's POST, which is never sent."""
         self.published: Counter[str] = Counter()
         """Tasks that have run, by the short name of the topic that their account published on."""
+        self.soonest = timedelta(0)
+        """No task runs sooner after its creation."""
         self._timeline = timeline
         self._audit = audit
         self._queues: set[str] = set()
@@ -87,7 +89,7 @@ class Tasks:
             if earlier and (earlier.name_free_at is None or now < earlier.name_free_at):
                 raise Refusal(Code.ALREADY_EXISTS, f"Requested entity already exists: {task.name}")
             self._timers[task.name] = timer
-            self._timeline.at(due, lambda: self._fire(timer), Kind.TIMER)
+            self._timeline.at(max(due, now + self.soonest), lambda: self._fire(timer), Kind.TIMER)
         task.schedule_time.FromDatetime(due)
         task.create_time.FromDatetime(now.replace(microsecond=0))
         return task
