@@ -55,7 +55,8 @@ def test_independent_deletes_run_side_by_side(lab):
 
 
 def test_the_clouds_log_entries_end_each_long_wait(start):
-    lab = start(delays={"pool_create": 3000, "workload_run": 3000})
+    waits = ("cluster_create", "pool_create", "workload_run", "pool_delete", "cluster_delete")
+    lab = start(skip_idle=False, delays=dict.fromkeys(waits, 20.3))
     route_signals(lab, 0)
     assert lab.run(small()).outcome == "succeeded"
     assert lab.functions.calls["wake"] == 5, "the cluster and the pool, made and gone; the workload"

@@ -8,7 +8,9 @@ import pytest
 from stoker.client import listing
 from stoker.client.jobs import NoSuchJob, find
 from stoker.client.listing import Wanted, page, states_named
+from stoker.cloud.errors import Refused
 from stoker.engine.documents import Firestore
+from stoker.local.serverless.firestore import service
 from stoker.model.fields import RequestError
 from stoker.model.identity import job_id
 from stoker.model.job import Job, Step
@@ -110,6 +112,16 @@ def test_the_pages_hold_each_match_once_and_in_order(runtime, wanted, holds):
 def test_a_page_reads_one_record_more_than_it_shows(runtime, reads, wanted):
     assert len(page(runtime.store, wanted, NOW, 2).jobs) == 2
     assert reads == [3]
+
+
+def test_open_jobs_are_listed_while_the_indexes_are_being_built(runtime, monkeypatch):
+    require = service.require_index
+    monkeypatch.setattr(service, "require_index", lambda query, _, rest: require(query, (), rest))
+    wanted = Wanted(states("open"), since=NOW - DAY, before=NOW - timedelta(hours=3))
+    expected = [j.id for j in JOBS if j.open and wanted.since <= j.created_at < wanted.before]
+    assert len(expected) > 4 and every_page(runtime, wanted, 4) == expected
+    with pytest.raises(Refused, match="requires an index"):
+        page(runtime.store, Wanted(states("failed")), NOW, 4)
 
 
 def test_a_search_that_no_index_serves_stops_and_can_go_on(runtime, monkeypatch):

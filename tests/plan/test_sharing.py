@@ -54,6 +54,13 @@ def test_other_machines_or_another_trust_do(changes):
     assert not alike(**changes)
 
 
+def test_the_machine_type_counts_where_only_the_reservation_names_it():
+    run = {"orchestrator": "slurm", "workload": {"image": None}, "capacity": {"reservation": "r"}}
+    bodies = [request(compute_type=f"g2-standard-{cores}", **run) for cores in (24, 96)]
+    one, other = (likeness(Request.model_validate(b), DEPLOYMENT, Placement()) for b in bodies)
+    assert one != other
+
+
 def test_a_manifest_is_trusted_by_the_account_that_its_pods_name():
     def job_as(account):
         pod = {"serviceAccountName": account, "containers": [{"name": "a", "image": "a.dev/a:1"}]}

@@ -55,12 +55,20 @@ def _cancel_all(runtime: Runtime, where: Where, progress: TextIO) -> list[Job]:
     if where != Where(skip_prereqs=where.skip_prereqs):
         records = [record for record in records if where.holds(read_record(record.fields))]
     ids = [last_part(record.path) for record in records]
-    for id in ids:
-        jobs.send_cancel(runtime, id)
-    cancelled = [jobs.once_cancelled(runtime, id) for id in ids]
+    cancelled = _cancel_each(runtime, ids)
+    # One that was ending may have left its pools warm just before its cancel came.
+    heirs = {entry.passed_to for job in cancelled for entry in job.ledger if entry.passed_to}
+    still_open = {last_part(record.path) for record in runtime.store.open_records()}
+    cancelled += _cancel_each(runtime, sorted(heirs & still_open - set(ids)))
     for job in cancelled:
         ended = "cancelled" if job.cancelled_at else "closed"
         say(f"Job {job.id} ({job.name}) is {ended}.", progress)
     if not cancelled:
         say("No job is open.", progress)
     return cancelled
+
+
+def _cancel_each(runtime: Runtime, ids: list[str]) -> list[Job]:
+    for id in ids:
+        jobs.send_cancel(runtime, id)
+    return [jobs.once_cancelled(runtime, id) for id in ids]

@@ -2,16 +2,17 @@
 
 import heapq
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from stoker.client import status
 from stoker.client.jobs import Holds, anywhere
+from stoker.cloud.errors import Refused
 from stoker.engine.documents import Condition
 from stoker.engine.store import Store
 from stoker.model.fields import RequestError, suggestion
-from stoker.model.job import Job, Outcome, Phase
+from stoker.model.job import Job, Outcome, Phase, read_record
 
 MOST_PASSED_OVER = 1000
 """A page ends once this many jobs have failed the conditions that no index serves."""
@@ -74,9 +75,19 @@ class Page:
 
 
 def page(store: Store, wanted: Wanted, now: datetime, size: int, after: Job | None = None) -> Page:
+    try:
+        return _page(_candidates(store, wanted, size + 1, after), wanted, now, size)
+    except Refused:
+        # After an upgrade, Firestore takes minutes to build the index of open jobs by age.
+        if not wanted.states or not wanted.states.issubset(OPEN):
+            raise
+        return _page(_open_jobs(store, wanted, after), wanted, now, size)
+
+
+def _page(candidates: Iterable[Job], wanted: Wanted, now: datetime, size: int) -> Page:
     jobs: list[Job] = []
     passed_over, previous = 0, None
-    for job in _candidates(store, wanted, size + 1, after):
+    for job in candidates:
         # One that closed between two queries is in both.
         if previous and job.id == previous.id:
             continue
@@ -107,4 +118,17 @@ def _candidates(store: Store, wanted: Wanted, batch: int, after: Job | None) -> 
         )
         for where in queries
     ]
-    return heapq.merge(*found, key=lambda job: (job.created_at, job.id), reverse=True)
+    return heapq.merge(*found, key=_age, reverse=True)
+
+
+def _open_jobs(store: Store, wanted: Wanted, after: Job | None) -> Iterator[Job]:
+    jobs = (read_record(record.fields) for record in store.open_records())
+    for job in sorted(jobs, key=_age, reverse=True):
+        early = wanted.since and job.created_at < wanted.since
+        late = wanted.before and job.created_at >= wanted.before
+        if not (early or late or (after and _age(job) >= _age(after))):
+            yield job
+
+
+def _age(job: Job) -> tuple[datetime, str]:
+    return job.created_at, job.id

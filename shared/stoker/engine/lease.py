@@ -58,12 +58,19 @@ class Holding:
     def transfer(self, *also: Write) -> None:
         """Saves a change that is true only if `also` is written too.
 
-        Contended means that nothing was written. After any other error nobody can tell, so this
-        holder writes no more, and the next one reads what stands.
+        Contended means that nothing was written, as when a cancel has come in. After any other
+        error nobody can tell, so this holder writes no more, and the next one reads what stands.
         """
+        cancelled_at = self.job.cancelled_at
+
+        def unless_cancelled() -> Job:
+            if self.job.cancelled_at != cancelled_at:
+                raise Contended
+            return self.job
+
         self._in_doubt = True
         try:
-            self.save(*also)
+            self._write(unless_cancelled, also)
         except Contended:
             self._in_doubt = False
             raise

@@ -26,6 +26,8 @@ class Wait:
     not_after: datetime | None = None
     """The next poll comes no later."""
     suspects: Sequence[str] = ()
+    run_has_ended: bool = False
+    """Only the verdict on the workload is awaited."""
 
 
 @dataclass(frozen=True)

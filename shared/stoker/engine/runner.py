@@ -116,14 +116,18 @@ def _look(stage: Stage, job: Job, cloud: Cloud) -> Result:
         return giving_way(job, cloud) or stage.decide(job, cloud.plan(), cloud)
     # A workload that has just ended is not run again.
     result = stage.decide(job, cloud.plan(), cloud)
-    return (isinstance(result, Wait) and giving_way(job, cloud)) or result
+    goes_on = isinstance(result, Wait) and not result.run_has_ended
+    return (goes_on and giving_way(job, cloud)) or result
 
 
 def _same_wait(job: Job, cloud: Cloud, reason: str = "", *, at_once: bool = False) -> Wait:
     """The stage reached no conclusion, so the deadline that it last gave still holds."""
     last, look_at = job.waiting, cloud.now() if at_once else None
     if last:
-        return Wait(reason or last.reason, last.step, last.deadline, look_at=look_at)
+        # Teardown never gives up, so a deadline that has passed would have it look without pause.
+        lapsed = job.phase in _MUST_FINISH and last.deadline and last.deadline <= cloud.now()
+        deadline = None if lapsed else last.deadline
+        return Wait(reason or last.reason, last.step, deadline, look_at=look_at)
     holds_machines = job.phase not in (Phase.RESERVING, *_MUST_FINISH)
     deadline = job.phase_since + _OUTAGE_PATIENCE if holds_machines else None
     return Wait(reason or "its next turn", "", deadline, look_at=look_at)

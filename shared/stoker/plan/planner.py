@@ -75,7 +75,9 @@ def likeness(request: Request, deployment: Deployment, placement: Placement) -> 
     )
     planned = plan(warm.anywhere_in_reservation(request), deployment, fresh)
     made = [(each.key, each.name, each.body) for each in planned.resources if each.tier]
-    return short_hash(json.dumps([made, warm.trust(request)], sort_keys=True), 20)
+    # Cluster Director takes the machine type from the reservation, so no body names it.
+    machine = planned.shape and planned.shape.machine.machine_type
+    return short_hash(json.dumps([made, machine, warm.trust(request)], sort_keys=True), 20)
 
 
 def options(request: Request, deployment: Deployment, job_id: str) -> list[Family]:

@@ -121,7 +121,9 @@ class Claiming:
         self._note_reservations(choice.claims, found)
         self._commit(choice.targets)
         whole = Claim(reservation=self._demand.whole, accelerators=0)
-        self._cloud.wake(market.queue_for([whole, *choice.claims])[:1])
+        # The first in the queue may be waiting for another block than this one's neighbours.
+        firsts = [*market.queue_for([whole])[:1], *market.queue_for(choice.claims)[:1]]
+        self._cloud.wake(list(dict.fromkeys(firsts)))
 
     def _note_reservations(self, claims: list[Claim], found: Offers) -> None:
         """For the report of reserved against used hours."""

@@ -43,6 +43,8 @@ from stoker.stages._releasing import release
 
 FOR_THE_DISPLACER = timedelta(minutes=5)
 """It takes them at once, unless its wake-up is lost."""
+_FURTHER_PATIENCE = timedelta(minutes=2)
+"""For a workload that is slow to go, since new pools would take far longer."""
 _NOT_THE_MACHINES = (None, Cause.WORKLOAD, Cause.SETUP, Cause.LIMIT)
 _MOST_OFFERS = 20
 
@@ -59,6 +61,8 @@ def pass_on(job: Job, ending: Ending, cloud: Cloud) -> Wait | None:
         if any(_stuck(entry, cloud.now()) for entry in stopping):
             return None
         return Wait("the workload to stop, so that its pools can be passed on", "workload")
+    if job.cancelled_at:
+        return None
 
     warm, freed = _warm_record(job, until, cloud.now()), []
     also = [Write(f"{JOBS}/{warm.id}", write_record(warm))]
@@ -144,8 +148,8 @@ def _warm_until(
 
 
 def _stuck(entry: Entry, now: datetime) -> bool:
-    since = entry.deleting_since
-    return bool(entry.problem or (since and now >= since + timedelta(seconds=entry.patience)))
+    since, patience = entry.deleting_since, timedelta(seconds=entry.patience) + _FURTHER_PATIENCE
+    return since is not None and now >= since + patience
 
 
 def _warm_record(job: Job, until: datetime, now: datetime) -> Job:

@@ -66,7 +66,8 @@ def _find_capacity(job: Job, plan: Plan, cloud: Cloud) -> Result | None:
         since=job.created_at,
         wants=[],
         preemptible=job.preemptible,
-        likeness=placement.likeness,
+        # A job that has a cluster of its own already cannot take another's pools.
+        likeness=None if job.live() else placement.likeness,
     )
     if not plan.demand:
         job.usage.reserved = {}

@@ -1,13 +1,16 @@
 """Turns a log entry about a cluster, a pool, a JobSet or a VM into an early look at its job."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from stoker.engine import log
 from stoker.engine.push import Message
 from stoker.engine.runtime import Runtime
 from stoker.model.identity import JOB_ID
+from stoker.model.job import Job
 
+_MOST_RECORDS = 100
 _NAMES = (
     ("jsonPayload", "involvedObject", "name"),
     ("protoPayload", "resourceName"),
@@ -22,11 +25,22 @@ def wake(runtime: Runtime, received: Message) -> None:
         entry = json.loads(received.data)
     except (ValueError, RecursionError):
         return
-    for id in dict.fromkeys(found for path in _NAMES for found in JOB_ID.findall(_at(entry, path))):
-        stored = runtime.store.load(id)
-        if stored and stored.job.open:
-            log.info("woken by a signal", stored.job)
-            runtime.wake(stored.job)
+    named = (found for path in _NAMES for found in JOB_ID.findall(_at(entry, path)))
+    for job in _with_heirs(runtime, list(named)):
+        if job.open:
+            log.info("woken by a signal", job)
+            runtime.wake(job)
+
+
+def _with_heirs(runtime: Runtime, ids: list[str]) -> Iterator[Job]:
+    """Warm pools keep the name of the job that made them, whoever has them now."""
+    seen: set[str] = set()
+    while ids and len(seen) < _MOST_RECORDS:
+        id = ids.pop(0)
+        if id not in seen and (stored := runtime.store.load(id)):
+            yield stored.job
+            ids += {entry.passed_to for entry in stored.job.ledger if entry.passed_to}
+        seen.add(id)
 
 
 def _at(value: Any, path: tuple[str, ...]) -> str:

@@ -98,7 +98,8 @@ def _succeeded(job: Job, workload: Workload, cloud: Cloud) -> Result:
     except CloudError as error:
         give_up = job.since("last log", cloud.now()) + LOG_PATIENCE
         if cloud.now() < give_up:
-            return Wait(f"the workload's whole log ({error})", "last log", not_after=give_up)
+            reason = f"the workload's whole log ({error})"
+            return Wait(reason, "last log", not_after=give_up, run_has_ended=True)
         job.note(f"the workload's whole log could not be read, so it was not judged: {error}")
         return Advance()
     _keep_tail(job, text)
@@ -120,7 +121,8 @@ def _failed(job: Job, workload: Workload, status: Status, cloud: Cloud) -> Resul
         if since == now:
             with suppress(CloudError):
                 _runs.save_logs(job, workload.key, status.members, now + _runs.EVIDENCE_TIME, cloud)
-        return Wait("the other workers to end, which shows whether a node was lost", "verdict")
+        reason = "the other workers to end, which shows whether a node was lost"
+        return Wait(reason, "verdict", run_has_ended=True)
     return _runs.failure_of(job, status, f"the workload failed: {status.detail}")
 
 
