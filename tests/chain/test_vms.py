@@ -118,7 +118,8 @@ def test_the_sweep_deletes_orphans_of_every_kind_and_spares_a_live_job(start):
             lab.pass_time(seconds=1)
     assert len(lab.leftovers()) > len(alive) + 20
 
-    lab.until(lambda: set(lab.leftovers()) == alive, at_most=timedelta(minutes=20))
+    lab.until(lambda: set(lab.leftovers()) == alive, at_most=timedelta(hours=1))
+    assert len(lab.logged("sweep-finished")) == 3, "machines, then subnets, then networks"
     assert lab.job(id).phase == "running"
     lab.cancel(id)
     lab.finish(id)
