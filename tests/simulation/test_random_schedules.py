@@ -15,6 +15,10 @@ def test_no_schedule_breaks_an_invariant(first):
         assert not violations, complaint(seed, violations)
 
 
+def test_a_look_that_stalls_until_its_cell_has_left_the_line_does_not_crash():
+    assert random_schedule(3985).run().invariants.violations == []
+
+
 def test_a_seed_replays_call_for_call_in_another_process():
     def replay(hash_seed):
         return subprocess.run(

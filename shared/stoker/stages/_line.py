@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from itertools import takewhile
 
 from stoker.cloud.errors import CloudError
 from stoker.engine.cloud import Cloud
@@ -17,8 +18,8 @@ _FAR_BACK_PAUSE = timedelta(minutes=5)
 def wait_in_line(job: Job, cloud: Cloud) -> Wait | None:
     if not job.line or job.live() or job.placement.market:
         return None
-    line = _in_turn(job.line, cloud)
-    ahead = line[: line.index(job.id)]
+    # The job may have left the line already, if this look has stalled past its lease.
+    ahead = list(takewhile(lambda id: id != job.id, _in_turn(job.line, cloud)))
     if not ahead:
         return None
     look_at = cloud.now() + _FAR_BACK_PAUSE if len(ahead) > 1 else None
