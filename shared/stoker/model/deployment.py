@@ -103,6 +103,11 @@ class Deployment(Section):
         return re.sub(r"[^a-z0-9-]", "-", self.project)[-63:].strip("-")
 
     @property
+    def is_assumed(self) -> bool:
+        """These are a client's defaults, so what they lack the real deployment may have."""
+        return not self.accounts
+
+    @property
     def login_account(self) -> str:
         """Every function logs in to nodes as this one account, so they share a POSIX user."""
         return self.ssh_account or f"stoker-ssh@{self.project}.iam.gserviceaccount.com"

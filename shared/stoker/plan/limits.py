@@ -34,7 +34,8 @@ def unmeasurable(
     limits: ChangeableLimits, deployment: Deployment, machine: Machine, model: str
 ) -> Iterator[str]:
     """A limit that could never be reached must not look as if it held."""
-    if limits.cost and not deployment.hourly_rate(machine.machine_type, model):
+    has_rate = deployment.is_assumed or deployment.hourly_rate(machine.machine_type, model)
+    if limits.cost and not has_rate:
         yield (
             f"limits.cost: this deployment has no hourly rate for {machine.machine_type}; "
             "ask its administrator to add one to hourly_rates, or use limits.accelerator_hours"

@@ -89,8 +89,7 @@ def _of_capacity(context: VmContext) -> Iterator[str]:
 def _of_route(context: VmContext) -> Iterator[str]:
     """Checked before any machine is paid for."""
     deployment, network = context.deployment, context.network_path
-    # `stoker plan` with no deployment has no functions to ask about.
-    if not deployment.accounts:
+    if deployment.is_assumed:
         return
     if deployment.reaches(network) if network else deployment.vpc_egress:
         return
