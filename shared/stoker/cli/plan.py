@@ -11,6 +11,7 @@ from stoker.cli.output import AsJson, say
 from stoker.cli.plan_summary import summary
 from stoker.cli.requests import A_LOOK_AT_THE_MACHINES, RequestFile, known_deployment, loaded
 from stoker.model.addresses import Json
+from stoker.model.deployment import Deployment
 from stoker.model.identity import job_id
 from stoker.plan.ceiling import ceiling
 from stoker.plan.parts import Plan
@@ -42,6 +43,8 @@ def plan(
 
             checked = check(request, deployment, id, planned)
             planned = checked.plan
+    if flags and flags.build_context:
+        output.note("nothing was built or pushed, so the plan names the base image")
     if as_json:
         most = ceiling(request, deployment, planned)
         output.document(
@@ -51,7 +54,7 @@ def plan(
             | ({"gcloud": _commands(planned)} if gcloud else {})
         )
     else:
-        say(_script(planned) if gcloud else summary(request, deployment, planned))
+        say(_script(planned, deployment) if gcloud else summary(request, deployment, planned))
         if checked:
             say(f"\n{checked}", sys.stderr if gcloud else sys.stdout)
         elif not gcloud:
@@ -67,11 +70,13 @@ def _commands(plan: Plan) -> Json:
     return {"create": list(map(str, creating(plan))), "delete": list(map(str, deleting(plan)))}
 
 
-def _script(plan: Plan) -> str:
+def _script(plan: Plan, deployment: Deployment) -> str:
     from stoker.plan.gcloud.command import comment
 
     commands = _commands(plan)
     warning = "By hand, nothing waits for capacity, checks the nodes or deletes what is made."
+    if deployment.is_assumed:
+        warning += "\nYour deployment's own network and node service account are not applied."
     afterwards = "\n".join(["When the workload has finished:", *commands["delete"]])
     ending = [comment(afterwards)] if commands["delete"] else []
-    return "\n\n".join([comment(warning), *commands["create"], *ending])
+    return "\n\n".join([comment(warning), "set -e", *commands["create"], *ending])

@@ -81,11 +81,25 @@ def test_the_script_hands_users_text_over_as_it_is(tmp_path, capsys):
         "clusters get-credentials",
     ]
     applied = json.loads((tmp_path / "applied").read_text())["items"][-1]
-    assert applied["spec"] == planned["spec"]
-    assert (
-        "stoker-deployment" in planned["metadata"]["labels"].keys() - applied["metadata"]["labels"]
-    )
+    marked = dict(leaves(planned))
+    marks = {path for path in marked if "stoker-deployment" in path}
+    assert marks and dict(leaves(applied)) == {k: v for k, v in marked.items() if k not in marks}
     assert {path.name for path in tmp_path.iterdir()} == {"job.json", "applied"}
+
+
+def test_the_script_applies_nothing_to_another_cluster(tmp_path, capsys):
+    (tmp_path / "job.json").write_text(json.dumps(small(project="my-project")))
+    assert run(["plan", str(tmp_path / "job.json"), "--gcloud"]) == 0
+    script = capsys.readouterr().out
+
+    def kubectl_calls(status):
+        stubs = f'gcloud() {{ return {status}; }}; kubectl() {{ echo "$*"; }}\n'
+        ran = subprocess.run(["bash", "-c", stubs + script], capture_output=True, text=True)
+        return ran.stdout.splitlines()
+
+    assert kubectl_calls(1) == []
+    [call] = set(kubectl_calls(0))
+    assert re.fullmatch("apply -f - --context=gke_my-project_us-central1_stoker-j-.{10}", call)
 
 
 @settings(max_examples=30)

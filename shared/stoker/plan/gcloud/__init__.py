@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stoker.model.addresses import ANYWHERE, Json, cluster_of
 from stoker.model.identity import DEPLOYMENT_LABEL
@@ -60,7 +60,7 @@ def deleting(plan: Plan) -> list[Command]:
     own.sort(key=lambda each: not (each.kind == Kinds.POLICY and whole_cluster))
     objects = [] if whole_cluster else reversed(manifests(plan.workload))
     return [
-        *(_kubectl_delete(each) for each in objects),
+        *(_kubectl_delete(each, plan) for each in objects),
         *(_delete(each) for each in reversed(own) if each.kind not in inside),
     ]
 
@@ -124,31 +124,38 @@ def _in_the_cluster(plan: Plan, cluster: str) -> Iterator[Command]:
         if fixture.kind == Kinds.ADDON:
             yield _note(f"Install {fixture.title} from its own release, unless it is there.")
         elif fixture.key != "access":
-            yield _apply(fixture.body["objects"])
+            yield _apply(fixture.body["objects"], plan)
     if objects := manifests(plan.workload):
-        yield _apply(objects)
+        yield _apply(objects, plan)
     elif not plan.workload:
         yield _note("The workload's manifest depends on the cluster's nodes; add compute_type.")
 
 
-def _apply(objects: list[Json]) -> Command:
-    items = [_unmarked(each) for each in objects]
-    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=2)
-    return Command("kubectl apply -f -", given=listing)
+def _apply(objects: list[Json], plan: Plan) -> Command:
+    listing = json.dumps(
+        {"apiVersion": "v1", "kind": "List", "items": _unmarked(objects)}, indent=2
+    )
+    return Command("kubectl apply -f -", _context(plan), given=listing)
 
 
-def _unmarked(manifest: Json) -> Json:
-    """Stoker deletes nothing without this label."""
-    labels = {
-        k: v for k, v in manifest["metadata"].get("labels", {}).items() if k != DEPLOYMENT_LABEL
-    }
-    return manifest | {"metadata": manifest["metadata"] | {"labels": labels}}
+def _unmarked(value: Any) -> Any:
+    """Stoker deletes nothing without this label, and templates hand theirs on."""
+    if isinstance(value, dict):
+        return {key: _unmarked(each) for key, each in value.items() if key != DEPLOYMENT_LABEL}
+    return [_unmarked(each) for each in value] if isinstance(value, list) else value
 
 
-def _kubectl_delete(manifest: Json) -> Command:
+def _context(plan: Plan) -> list[str]:
+    """As `get-credentials` names it. The current one may be another cluster's."""
+    assert plan.scope
+    project, location, name = plan.scope.cluster.split("/")[1::2]
+    return [] if location == ANYWHERE else [f"--context=gke_{project}_{location}_{name}"]
+
+
+def _kubectl_delete(manifest: Json, plan: Plan) -> Command:
     metadata = manifest["metadata"]
     arguments = [manifest["kind"].lower(), metadata["name"], f"--namespace={metadata['namespace']}"]
-    return Command("kubectl delete", arguments)
+    return Command("kubectl delete", [*arguments, *_context(plan)])
 
 
 def _note(text: str) -> Command:
