@@ -201,6 +201,7 @@ def test_an_accelerators_name_gives_its_machine(stoker):
         ([*GPU, "--restart-on-exit-codes", "1", "--restarts", "0"], "needs retries.workload"),
         ([*GPU, "-B", "base", "-b", "."], "call it --base-image"),
         (["-n", "j", "-B", "base"], "--base-image needs --build-context"),
+        (["-n", "j", "-B", "base", "-b", ""], "It is empty"),
         ([*GPU, "--gke-mtc-enabled"], "needs --gke-mtc-ramdisk-dir"),
         ([*GPU, "--reservation", "a", "--gke-nap-reservation", "b"], "cannot go with --reserv"),
         ([*GPU, "--mount", "claim;/a;ro;options=x"], "only to a gs:// source"),

@@ -134,6 +134,9 @@ def test_mistakes_are_named_and_push_nothing(open_registry, context, tmp_path):
     }.items():
         with pytest.raises(RequestError, match=words):
             build(**{"base": one, "context": context, "host": host, "name": "never"} | changes)
+    (tmp_path / "empty/lib").symlink_to("src")
+    with pytest.raises(RequestError, match="would hide the base image's /lib"):
+        build(one, tmp_path / "empty", host, "linux/amd64", name="never")
     (context / ".wh.architecture").touch()
     with pytest.raises(RequestError, match="would delete a file of the base"):
         build(one, context, host, "linux/amd64", name="never")

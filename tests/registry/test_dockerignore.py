@@ -46,3 +46,11 @@ def test_an_exception_reaches_into_an_ignored_folder(tmp_path, encoding):
     (tmp_path / ".dockerignore").write_text(text, encoding)
     names = [item.name for item in contents(tmp_path)]
     assert names == [".git", ".git/HEAD", "out", "out/a", "out/a/model.json"]
+
+
+def test_folders_that_may_hold_credentials_are_left_out_at_any_depth(tmp_path):
+    tmp_path /= "context"
+    for name in ("infra/.terraform/state", "infra/main.tf", "sub/.git/config"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [item.name for item in contents(tmp_path)] == ["infra", "infra/main.tf", "sub"]

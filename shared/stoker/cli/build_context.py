@@ -13,8 +13,8 @@ from typing import IO
 from stoker.cli.dockerignore import Dockerignore
 from stoker.model.fields import RequestError
 
-LEFT_OUT = (".git", ".terraform", ".ghpc")
-"""As gcluster leaves them out. They are large, and may hold credentials."""
+LEFT_OUT = ("**/.git", "**/.terraform", "**/.ghpc")
+"""They are large, and may hold credentials."""
 OFTEN_LINKS = frozenset({"bin", "lib", "lib32", "lib64", "libx32", "sbin"})
 """Debian, Ubuntu and Red Hat have these as links into /usr."""
 _CHUNK = 2**20
@@ -127,6 +127,11 @@ def _archive(
         top, slash, rest = item.name.partition("/")
         if item.name in links and stat.S_ISDIR(item.status.st_mode):
             continue
+        if item.name in links:
+            raise RequestError(
+                f"--build-context: its {top} is no folder, and would hide the base image's /{top}; "
+                "rename it, or add it to .dockerignore"
+            )
         name = f"{links.get(top, top)}/{rest}" if slash else item.name
         yield _header(folder, item, name).tobuf(tarfile.PAX_FORMAT, "utf-8", "surrogateescape")
         if item.size:

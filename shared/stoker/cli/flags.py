@@ -1,12 +1,12 @@
 """The flags that stand for a request's keys. Their names are gcluster's wherever it has one."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from stoker.model.fields import RequestError, shown
 
@@ -86,6 +86,13 @@ def _bare_is_seconds(duration: str) -> str:
 
 def _in(group: Group, alias: str | None = None) -> Parameter:
     return Parameter(group=group, alias=alias)
+
+
+def _folder(_: object, tokens: Sequence[Token]) -> Path:
+    """An unset variable must not come to mean the working directory, and have it pushed."""
+    if not tokens[0].value:
+        raise ValueError("It is empty. Name a folder; . is this one.")
+    return Path(tokens[0].value)
 
 
 Text = str | None
@@ -177,7 +184,7 @@ class Flags:
     """The container image."""
     base_image: Annotated[Text, Sets("workload.image"), _in(_WORKLOAD, "-B")] = None
     """In place of --image: the image that --build-context is added to."""
-    build_context: Annotated[Path | None, _in(_WORKLOAD, "-b")] = None
+    build_context: Annotated[Path | None, Parameter(converter=_folder), _in(_WORKLOAD, "-b")] = None
     """A folder that `submit` pushes as one layer on --base-image."""
     platform: Annotated[Text, _in(_WORKLOAD, "-f")] = None
     """Of that build, such as linux/arm64. Default: the machines'."""
