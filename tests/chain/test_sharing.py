@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from stoker.cli import app
+from stoker.cli import app, views
 from stoker.engine.benchmarks import History
 from stoker.local.benchmarks import Scheduler
 from stoker.model.benchmark import read_benchmark
@@ -316,3 +316,20 @@ def test_the_report_sets_reserved_against_used_hours_by_label(start, capsys, tmp
         for team, id in zip(("vision", "speech"), ids, strict=True)
     ]
     assert "team=vision" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("key", ["keep_warm", "keep_on_failure"])
+def test_held_machines_count_as_used_while_they_are_held(start, capsys, tmp_path, monkeypatch, key):
+    lab = with_pool(start, 2, SHORT)
+    fails = {"figures": {"absent": {"pattern": r"absent (\d+)", "better": "higher"}}}
+    lab.submit(pooled(metrics=fails, **{key: "10h"}))
+    lab.pass_time(hours=5)
+    [held] = [id for id, record in lab.witness.records.items() if record["open"]]
+
+    monkeypatch.setattr("stoker.cli.report.connect", lambda _: nullcontext(lab.client))
+    app.run(["report", "--json", "--since", "2h", "-o", str(tmp_path / "report.html")])
+    [use] = json.loads(capsys.readouterr().out)["hours"]["reservations"]
+    assert (use["used"], use["shares"][0]["workload"]) == (pytest.approx(4), 0)
+    job, now = lab.job(held), lab.timeline.now()
+    assert views.as_json(job, now)["usage"]["split"]["kept"] == pytest.approx(10, abs=0.5)
+    assert "machines were kept on request" in views.details(job, now)

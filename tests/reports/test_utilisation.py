@@ -24,7 +24,9 @@ def job(first, last, reservation=RESERVATION, preemptible=False, **labels):
     )
     split = Split(workload=used * 0.8, cloud=used * 0.2)
     usage = Usage(accelerator_hours=used, spells=[spell], split=split)
-    return closed_job(usage=usage, request=json.dumps({"labels": labels}), preemptible=preemptible)
+    minutes = [("reserving", 0), ("running", 60 * (last - first))]
+    asked = json.dumps({"labels": labels})
+    return closed_job(first / 24, minutes, usage=usage, request=asked, preemptible=preemptible)
 
 
 def test_hours_are_grouped_by_labels_and_cut_to_the_period():
@@ -51,6 +53,13 @@ def test_an_idle_reservation_is_shown_for_as_long_as_it_existed():
     brief = Reserved(accelerators=8, per_machine=8, since=START + HOUR, until=START + 4 * HOUR)
     [use] = utilisation([], {RESERVATION: brief}, START, START + 10 * HOUR).reservations
     assert (use.reserved, use.used) == (24, 0)
+
+
+def test_a_reservation_that_was_made_again_counts_its_earlier_use_as_reserved():
+    again = Reserved(accelerators=10, per_machine=1, since=START + 8 * HOUR)
+    jobs = [job(1, 2), job(3, 4), job(8, 10)]
+    [use] = utilisation(jobs, {RESERVATION: again}, START, START + 10 * HOUR).reservations
+    assert (use.reserved, use.used) == (50, 40)
 
 
 def test_a_record_without_spells_counts_against_the_reservation_that_it_names():

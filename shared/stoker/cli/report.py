@@ -14,6 +14,7 @@ from stoker.cli.output import AsJson, say
 from stoker.client.jobs import find
 from stoker.engine.benchmarks import History, benchmark_files
 from stoker.engine.footprint import footprint_of
+from stoker.engine.metering import metered_until
 from stoker.engine.runtime import Runtime
 from stoker.engine.utilisation import utilisation_since
 from stoker.model.durations import parse_duration
@@ -33,8 +34,8 @@ def report(
         int, Parameter(help="The most jobs to show.", validator=validators.Number(gte=1, lte=1000))
     ] = 50,
     since: Annotated[
-        str, Parameter(help="The period of the reserved against used hours, such as 30d.")
-    ] = "7d",
+        str | None, Parameter(help="The period of the reserved against used hours. Default: 7d.")
+    ] = None,
     by: Annotated[
         list[str] | None,
         Parameter(negative=(), help="A label to group used hours by. Default: all of a job's."),
@@ -44,7 +45,7 @@ def report(
 ) -> None:
     """Writes one HTML page: timelines and costs, benchmarks' trends, and reservations' use."""
     try:
-        period, used = timedelta(seconds=parse_duration(since)), None
+        period, used = timedelta(seconds=parse_duration("7d" if since is None else since)), None
     except ValueError as error:
         raise RequestError(f"--since: {error}") from None
     progress = sys.stderr if as_json else sys.stdout
@@ -54,8 +55,9 @@ def report(
             jobs, also = list(named.values()), []
         else:
             jobs, also = runtime.store.newest(limit), list(benchmark_files(runtime.store.documents))
-        if by or not names:
-            used = utilisation_since(runtime, runtime.clock.now() - period, by or [])
+        if by or since or not names:
+            keys = [key.strip() for given in by or [] for key in given.split(",")]
+            used = utilisation_since(runtime, runtime.clock.now() - period, keys)
             for line in [] if as_json else lines(used):
                 say(line)
         write_report(runtime, jobs, out, progress, also, used)
@@ -76,10 +78,12 @@ def write_report(
     history = History(runtime.store.documents)
     names = {benchmark_of(job) or job.name for job in jobs if job.figures or benchmark_of(job)}
     runs = {run.job: run for name in sorted({*names, *also}) for run in history.named(name)}
+    now = runtime.clock.now()
+    jobs = [metered_until(job, now) for job in jobs]
     for job in jobs:
         if job.open:
             job.footprint = footprint_of(job, runtime.deployment)
-    page = render(runtime.deployment.project, jobs, list(runs.values()), runtime.clock.now(), used)
+    page = render(runtime.deployment.project, jobs, list(runs.values()), now, used)
     try:
         file.write_text(page, encoding="utf-8", errors="replace")
     except OSError as error:

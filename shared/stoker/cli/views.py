@@ -7,6 +7,7 @@ from datetime import datetime
 from stoker.cli.output import table
 from stoker.client.status import headline as headline
 from stoker.client.status import state, why
+from stoker.engine.metering import metered_until
 from stoker.model.addresses import Json
 from stoker.model.clock import moment
 from stoker.model.durations import format_duration
@@ -30,7 +31,7 @@ _WARNING = "pre-flight: "
 
 
 def as_json(job: Job, now: datetime | None = None) -> Json:
-    waiting = job.waiting
+    job, waiting = metered_until(job, now) if now else job, job.waiting
     return {
         "id": job.id,
         "name": job.name,
@@ -140,6 +141,7 @@ def _resource(entry: Entry) -> tuple[str, str]:
 
 
 def details(job: Job, now: datetime) -> str:
+    job = metered_until(job, now)
     facts = [("Job", f"{job.name} ({job.id})" + f", {SIMULATED}" * job.simulated)]
     if labels := json.loads(job.request).get("labels"):
         facts.append(("Labels", ", ".join(f"{name}={value}" for name, value in labels.items())))

@@ -29,6 +29,15 @@ def meter(job: Job, now: datetime, result: Result, ended_at: datetime | None = N
     usage.since = now if held or job.running_since else None
 
 
+def metered_until(job: Job, now: datetime) -> Job:
+    """A copy for readers. A record counts only to its last look, and a hold has none for hours."""
+    if not (job.open and job.usage.since and job.usage.since < now):
+        return job
+    job = job.model_copy(update={"usage": job.usage.model_copy(deep=True)})
+    meter(job, now, Wait("", job.waiting.step if job.waiting else ""))
+    return job
+
+
 def _parts(
     job: Job, since: datetime, now: datetime, result: Result, ended_at: datetime | None
 ) -> Iterator[tuple[str, timedelta]]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from stoker.cloud.errors import CloudError, NotFound
 from stoker.cloud.reservations import machines_in
 from stoker.engine.documents import Query
+from stoker.engine.metering import metered_until
 from stoker.engine.runtime import Runtime
 from stoker.engine.store import JOBS
 from stoker.model.addresses import last_part
@@ -27,7 +28,8 @@ def utilisation_since(runtime: Runtime, since: datetime, by: Sequence[str]) -> U
     if len(closed) == MOST_JOBS:
         since = closed[-1].fields["closed_at"]
         notes.append(f"The period is cut short to that of the last {MOST_JOBS:,} jobs.")
-    jobs = list({found.path: read_record(found.fields) for found in still_open + closed}.values())
+    records, now = {found.path: found for found in still_open + closed}, runtime.clock.now()
+    jobs = [metered_until(read_record(found.fields), now) for found in records.values()]
     markets = (
         Market.model_validate(each.fields) for each in store.documents.query(Query("markets"))
     )
@@ -38,10 +40,10 @@ def utilisation_since(runtime: Runtime, since: datetime, by: Sequence[str]) -> U
                 machines = machines_in(session, name, reserved.per_machine)
                 reserved.accelerators = machines * reserved.per_machine
             except NotFound:
-                _end(name, reserved, jobs, since, runtime.clock.now())
+                _end(name, reserved, jobs, since, now)
             except CloudError as error:
                 notes.append(f"{last_part(name)} has the size that a job last saw: {error}")
-    found = utilisation(jobs, known, since, runtime.clock.now(), by)
+    found = utilisation(jobs, known, since, now, by)
     return found.model_copy(update={"notes": notes})
 
 

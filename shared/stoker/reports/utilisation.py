@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pydantic import BaseModel, computed_field
 
 from stoker.model.addresses import last_part
-from stoker.model.job import Job
+from stoker.model.job import Job, Phase
 from stoker.model.market import Reserved
 from stoker.model.usage import Spell
-from stoker.reports.usage import accelerator_time
+from stoker.reports.usage import accelerator_time, spans
 from stoker.reports.words import hours
 
 OTHER = ""
@@ -73,17 +73,18 @@ def utilisation(
     for job in jobs:
         given = json.loads(job.request).get("labels", {})
         labels = {key: given[key] for key in by or sorted(given) if key in given}
-        split = accelerator_time(job, until)
-        for name, used in _hours_by_reservation(job, since, until).items():
+        by_reservation = _hours_by_reservation(job, since, until)
+        working = min(_workload_hours(job, since, until) / (sum(by_reservation.values()) or 1), 1)
+        for name, used in by_reservation.items():
             share = shares.setdefault(name, {}).setdefault(json.dumps(labels), Share(labels=labels))
             share.jobs += not job.warm
             share.used += used
-            share.workload += used * split.workload / (split.total or 1)
+            share.workload += used * working
             share.backfill += used * job.preemptible
     uses = [
         Use(
             reservation=name,
-            reserved=_reserved_hours(reserved[name], since, until) if name in reserved else None,
+            reserved=_reserved_hours(name, reserved.get(name), jobs, since, until),
             shares=sorted(shares[name].values(), key=lambda share: -share.used),
         )
         for name in sorted(shares, key=lambda name: (name == OTHER, name))
@@ -109,11 +110,22 @@ def _hours_by_reservation(job: Job, since: datetime, until: datetime) -> dict[st
     found: dict[str, float] = {}
     for spell in _spells(job):
         length = (spell.until - spell.since).total_seconds()
-        within = (min(spell.until, until) - max(spell.since, since)).total_seconds()
-        if within > 0:
+        if within := _overlap(spell.since, spell.until, since, until):
             used = spell.accelerator_hours * within / length
             found[spell.reservation] = found.get(spell.reservation, 0) + used
     return found
+
+
+def _workload_hours(job: Job, since: datetime, until: datetime) -> float:
+    """Spread over the times at which the job was running."""
+    runs = [
+        (span.step.at, span.step.at + timedelta(seconds=span.seconds))
+        for span in spans(job, until)
+        if span.step.phase is Phase.RUNNING
+    ]
+    within = sum(_overlap(*run, since, until) for run in runs)
+    whole = sum(_overlap(*run, *run) for run in runs)
+    return accelerator_time(job, until).workload * within / (whole or 1)
 
 
 def _spells(job: Job) -> list[Spell]:
@@ -132,6 +144,20 @@ def _spells(job: Job) -> list[Spell]:
     return [earlier, *usage.spells]
 
 
-def _reserved_hours(reserved: Reserved, since: datetime, until: datetime) -> float:
-    length = min(reserved.until or until, until) - max(reserved.since or since, since)
-    return reserved.accelerators * max(0, length.total_seconds()) / 3600
+def _reserved_hours(
+    name: str, reserved: Reserved | None, jobs: Sequence[Job], since: datetime, until: datetime
+) -> float | None:
+    """Of an earlier reservation with the same name, only the jobs' use of it is known."""
+    if reserved is None:
+        return None
+    made = reserved.since or since
+    seconds = _overlap(made, reserved.until or until, since, until)
+    spells = (each for job in jobs for each in job.usage.spells if each.reservation == name)
+    if earlier := [each for each in spells if each.since < made]:
+        first, last = min(each.since for each in earlier), max(each.until for each in earlier)
+        seconds += _overlap(first, min(last, made), since, until)
+    return reserved.accelerators * seconds / 3600
+
+
+def _overlap(begin: datetime, end: datetime, since: datetime, until: datetime) -> float:
+    return max(0, (min(end, until) - max(begin, since)).total_seconds())
