@@ -4,10 +4,15 @@ import dataclasses
 import inspect
 import subprocess
 import sys
+from datetime import timedelta
+from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 
 import stoker
+from stoker.cli.app import run
+from stoker.cli.requests import load_mapping
 from tests.chain.lab import small
 
 ERRORS = ["DeploymentError", "InvalidRequest", "JobFailed", "JobNotFound", "WaitTimeout"]
@@ -46,6 +51,9 @@ def test_importing_the_package_imports_nothing_else_of_it():
         (lambda: stoker.submit("name: a\nnum_nodes: 2"), "neither a mapping nor the path"),
         (lambda: stoker.submit(small(), request_id=7), "request_id: must be text"),
         (lambda: stoker.submit(small()), "no deployment"),
+        (lambda: stoker.submit(small(limits={"cost": 100})), "no deployment"),
+        (lambda: stoker.submit(small(workload={"command": b"ls"})), "b'ls' is a bytes"),
+        (lambda: stoker.logs("a", tail=-1), "tail: -1 is not"),
         (lambda: stoker.get(None), "job: must be text"),
         (lambda: stoker.wait("a", timeout="1h"), "timeout: '1h' is not"),
         (lambda: stoker.logs("a", tail="9"), "tail: '9' is not"),
@@ -54,3 +62,22 @@ def test_importing_the_package_imports_nothing_else_of_it():
 def test_a_mistake_is_an_invalid_request(call, words):
     with pytest.raises(stoker.InvalidRequest, match=words):
         call()
+
+
+def test_a_mapping_may_hold_paths_durations_and_other_mappings():
+    asked = small(limits={"run": timedelta(hours=2)})
+    asked["workload"]["env"] = MappingProxyType({"DATA": Path("/data")})
+    request = load_mapping(asked)
+    assert (request.limits.run, request.workload.env) == (7200, {"DATA": "/data"})
+
+
+def test_notes_go_to_the_logger(capsys, caplog, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert run(["config", "set", "cluster", "saved"]) == 0
+    capsys.readouterr()
+    with caplog.at_level("INFO", "stoker.api"), pytest.raises(stoker.InvalidRequest):
+        stoker.submit(small(capacity=None))
+    assert (caplog.messages, capsys.readouterr().err) == (
+        ["saved defaults: cluster.name saved"],
+        "",
+    )

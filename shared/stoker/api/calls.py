@@ -20,11 +20,12 @@ from stoker.api.results import (
 )
 from stoker.cli.connection import connect
 from stoker.cli.flags import Flags
-from stoker.cli.output import Failure
+from stoker.cli.output import Failure, notes_to
 from stoker.cli.requests import known_deployment, load_mapping, loaded, overridden
 from stoker.client import jobs, status
 from stoker.client.attempt_output import Selection
 from stoker.client.logs import followed, saved
+from stoker.engine.metering import metered_until
 from stoker.engine.runtime import Runtime
 from stoker.model.fields import RequestError
 from stoker.model.identity import job_id
@@ -46,7 +47,7 @@ def submit(
     The same `request_id` is the same job, so a task that is retried starts no second one.
     `deployment` is the project that Stoker is deployed in; the default is the command's.
     """
-    with _public_errors(), _read(request) as asked:
+    with _public_errors(), notes_to(_logger.info), _read(request) as asked:
         if request_id is not None:
             asked = overridden(asked, Flags(request_id=_text("request_id", request_id)))
         admit(asked, known_deployment(deployment), job_id(asked.request_id or asked.name))
@@ -113,9 +114,9 @@ def logs(
 
     With `follow` it yields every attempt in turn, as it is printed, until the job has closed.
     """
-    for name, number in (("attempt", attempt), ("tail", tail)):
-        if number is not None and not isinstance(number, int):
-            raise InvalidRequest(f"{name}: {number!r} is not a whole number")
+    for name, number, least in (("attempt", attempt, 1), ("tail", tail, 0)):
+        if number is not None and not (isinstance(number, int) and number >= least):
+            raise InvalidRequest(f"{name}: {number!r} is not a whole number of {least} or more")
     pods = [] if pod is None else [_text("pod", pod)]
     nodes = [] if node is None else [_text("node", node)]
     selection = Selection(pods, nodes, attempt=attempt, tail=tail)
@@ -134,7 +135,7 @@ def _lines(job: Job, selection: Selection, follow: bool) -> Iterator[str]:
 def _read(request: object) -> Iterator[Request]:
     if isinstance(request, Mapping):
         yield load_mapping(dict(request))
-    elif isinstance(request, str | os.PathLike) and os.fspath(request).isprintable():
+    elif isinstance(request, str | os.PathLike) and not set("\n\0") & set(str(request)):
         # Absolute, since the command takes `-` for its standard input.
         with loaded(str(Path(request).absolute()), None) as asked:
             yield asked
@@ -192,7 +193,7 @@ def _result(runtime: Runtime, job: Record) -> Job:
         attempts=job.attempt,
         labels=json.loads(job.request).get("labels", {}),
         figures=dict(job.figures.metrics) if job.figures else {},
-        accelerator_hours=job.usage.accelerator_hours,
+        accelerator_hours=metered_until(job, now).usage.accelerator_hours,
         created_at=job.created_at,
         closed_at=job.closed_at,
         evidence=job.evidence,

@@ -4,7 +4,9 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Annotated, Any, TextIO
 
@@ -15,6 +17,7 @@ from stoker.model.clock import moment as moment
 AsJson = Annotated[bool, Parameter(name="--json", help="Print one JSON document.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_NOTES: ContextVar[Callable[[str], None] | None] = ContextVar("notes", default=None)
 
 
 class Failure(Exception):
@@ -37,7 +40,19 @@ def say(text: str = "", to: TextIO | None = None) -> None:
 
 
 def note(text: str) -> None:
-    say(f"stoker: note: {text}", sys.stderr)
+    if listener := _NOTES.get():
+        listener(text)
+    else:
+        say(f"stoker: note: {text}", sys.stderr)
+
+
+@contextmanager
+def notes_to(listener: Callable[[str], None]) -> Iterator[None]:
+    token = _NOTES.set(listener)
+    try:
+        yield
+    finally:
+        _NOTES.reset(token)
 
 
 def document(value: object) -> None:

@@ -4,10 +4,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Annotated, Any
+from uuid import UUID
 
 from cyclopts import Parameter
 from pydantic import ValidationError
@@ -102,7 +106,7 @@ def loaded(
 def load_mapping(request: Json) -> Request:
     """As a file in the working directory that holds it."""
     try:
-        document = read_document(json.dumps(request, default=str).encode())
+        document = read_document(json.dumps(request, default=_plain).encode())
     except (TypeError, ValueError, RecursionError) as error:
         raise RequestError(f"the request cannot be written as JSON: {error}") from None
     if isinstance(document.value, dict):
@@ -110,6 +114,21 @@ def load_mapping(request: Json) -> Request:
         _bring_files(document, Path())
         _fill_in_saved(document, Flags())
     return checked(Request, document)
+
+
+def _plain(value: object) -> object:
+    """The `str` of any other object would be a silent misread."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.0f}s"
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real | Decimal | date | UUID):
+        return str(value)
+    raise TypeError(f"{value!r:.40} is a {type(value).__name__}; give text, a number or a list")
 
 
 def overridden(request: Request, flags: Flags) -> Request:
