@@ -125,9 +125,9 @@ def _archive(
 ) -> Iterator[bytes]:
     for item in items:
         top, slash, rest = item.name.partition("/")
-        if item.name in links and stat.S_ISDIR(item.status.st_mode):
-            continue
         if item.name in links:
+            if stat.S_ISDIR(item.status.st_mode):
+                continue
             raise RequestError(
                 f"--build-context: its {top} is no folder, and would hide the base image's /{top}; "
                 "rename it, or add it to .dockerignore"

@@ -57,9 +57,9 @@ def _cancel_all(runtime: Runtime, where: Where, progress: TextIO) -> list[Job]:
     ids = [last_part(record.path) for record in records]
     cancelled = _cancel_each(runtime, ids)
     # One that was ending may have left its pools warm just before its cancel came.
-    heirs = {entry.passed_to for job in cancelled for entry in job.ledger if entry.passed_to}
-    still_open = {last_part(record.path) for record in runtime.store.open_records()}
-    cancelled += _cancel_each(runtime, sorted(heirs & still_open - set(ids)))
+    if heirs := {heir for job in cancelled for heir in job.heirs} - set(ids):
+        still_open = {last_part(record.path) for record in runtime.store.open_records()}
+        cancelled += _cancel_each(runtime, sorted(heirs & still_open))
     for job in cancelled:
         ended = "cancelled" if job.cancelled_at else "closed"
         say(f"Job {job.id} ({job.name}) is {ended}.", progress)

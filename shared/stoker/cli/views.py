@@ -31,7 +31,8 @@ _WARNING = "pre-flight: "
 
 
 def as_json(job: Job, now: datetime | None = None) -> Json:
-    job, waiting = metered_until(job, now) if now else job, job.waiting
+    job = metered_until(job, now) if now else job
+    waiting = job.waiting
     return {
         "id": job.id,
         "name": job.name,

@@ -359,6 +359,11 @@ class Job(Record):
         """What the cluster is to allow a workload that starts now."""
         return max(1, round(max(self.run_seconds, self.run_ceiling) - self.run_seconds_used))
 
+    @property
+    def heirs(self) -> set[str]:
+        """The records that its warm pools have passed to."""
+        return {entry.passed_to for entry in self.ledger if entry.passed_to}
+
     def take_over(self, other: "Job") -> None:
         """Copies what may be written without the lease: a cancel, and changed limits."""
         self.cancelled_at, self.extended = other.cancelled_at, other.extended

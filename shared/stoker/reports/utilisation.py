@@ -118,13 +118,12 @@ def _hours_by_reservation(job: Job, since: datetime, until: datetime) -> dict[st
 
 def _workload_hours(job: Job, since: datetime, until: datetime) -> float:
     """Spread over the times at which the job was running."""
-    runs = [
-        (span.step.at, span.step.at + timedelta(seconds=span.seconds))
-        for span in spans(job, until)
-        if span.step.phase is Phase.RUNNING
-    ]
-    within = sum(_overlap(*run, since, until) for run in runs)
-    whole = sum(_overlap(*run, *run) for run in runs)
+    runs = [span for span in spans(job, until) if span.step.phase is Phase.RUNNING]
+    within = sum(
+        _overlap(run.step.at, run.step.at + timedelta(seconds=run.seconds), since, until)
+        for run in runs
+    )
+    whole = sum(run.seconds for run in runs)
     return accelerator_time(job, until).workload * within / (whole or 1)
 
 

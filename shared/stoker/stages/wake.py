@@ -39,7 +39,7 @@ def _with_heirs(runtime: Runtime, ids: list[str]) -> Iterator[Job]:
         id = ids.pop(0)
         if id not in seen and (stored := runtime.store.load(id)):
             yield stored.job
-            ids += {entry.passed_to for entry in stored.job.ledger if entry.passed_to}
+            ids += stored.job.heirs
         seen.add(id)
 
 
