@@ -5,8 +5,7 @@ from dataclasses import asdict
 from benchmarks.targets.figures import SIMULATED, Figure, Row
 from benchmarks.targets.jobs import example, side_by_side, succeeded
 from stoker.local.scenario import DELAYS
-from stoker.model.job import Job, Phase
-from tests.chain.lab import Lab
+from tests.chain.lab import Lab, entered
 
 
 def gap(keep_warm: bool) -> float:
@@ -16,11 +15,8 @@ def gap(keep_warm: bool) -> float:
         first = lab.submit(example(name="first") | ({"keep_warm": "10m"} if keep_warm else {}))
         lab.until_phase(first, "running")
         second = succeeded(lab, lab.run(example(name="second")))
-        return _entered(second, Phase.RUNNING) - _entered(lab.job(first), Phase.RELEASING)
-
-
-def _entered(job: Job, phase: Phase) -> float:
-    return next(step.at for step in job.history if step.phase is phase).timestamp()
+        idle = entered(second, "running") - entered(lab.job(first), "releasing")
+        return float(idle.total_seconds())
 
 
 def measure() -> Row:

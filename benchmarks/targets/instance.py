@@ -28,7 +28,7 @@ class Instance:
         self._environment = {"HOME": str(folder), "PYTHONPROFILEIMPORTTIME": "1", **environment}
         self._process: subprocess.Popen[bytes] | None = None
         self._port = 0
-        self.first_seconds = self.first_cpu_seconds = 0.0
+        self.first_seconds = 0.0
         self.first_imports: list[str] = []
         self.import_seconds: dict[str, float] = {}
         """By module, until the first answer. What a module imports counts under its own name."""
@@ -49,7 +49,6 @@ class Instance:
             raise self._failure(f"answered {status}")
         if cold:
             self.first_seconds, self.first_imports = time.perf_counter() - began, self.imports()
-            self.first_cpu_seconds = self._cpu_seconds()
             timed = _IMPORT_TIME.findall(self._errors.read_text())
             self.import_seconds = {module: int(micros) / 1e6 for micros, module in timed}
         return status
@@ -59,7 +58,7 @@ class Instance:
 
     def peak_mib(self) -> float:
         """Gunicorn's two processes added up, so the pages that they share count twice."""
-        peaks = (text.partition("VmHWM:")[2].split()[0] for text in self._of_each("status"))
+        peaks = (text.partition("VmHWM:")[2].split()[0] for text in self._statuses())
         return sum(map(int, peaks)) / 1024
 
     def close(self) -> None:
@@ -67,15 +66,11 @@ class Instance:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
-    def _cpu_seconds(self) -> float:
-        user_and_system = (text.rpartition(")")[2].split()[11:13] for text in self._of_each("stat"))
-        return sum(int(n) for each in user_and_system for n in each) / os.sysconf("SC_CLK_TCK")
-
-    def _of_each(self, file: str) -> list[str]:
+    def _statuses(self) -> list[str]:
         assert self._process
         own = self._process.pid
         workers = Path(f"/proc/{own}/task/{own}/children").read_text().split()
-        return [Path(f"/proc/{pid}/{file}").read_text() for pid in (own, *workers)]
+        return [Path(f"/proc/{pid}/status").read_text() for pid in (own, *workers)]
 
     def _start(self) -> None:
         self._notes.write_text("")

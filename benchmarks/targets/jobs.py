@@ -14,6 +14,8 @@ from tests.chain.lab import REGION, Lab
 ROOT = Path(__file__).parents[2]
 PREPARED_CLUSTER = {"name": "demo", "location": REGION}
 """The local stack makes it beforehand, with its add-ons and a queue."""
+WITHIN_ANOTHER_CALL = (".actAs", "storage.objects.delete")
+"""Ends of the permissions that are checked without a call of their own."""
 
 T = TypeVar("T")
 

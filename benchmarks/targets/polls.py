@@ -3,11 +3,10 @@
 from collections import Counter
 
 from benchmarks.targets.figures import Row, table
-from benchmarks.targets.jobs import example
+from benchmarks.targets.jobs import WITHIN_ANOTHER_CALL, example
 from tests.chain.lab import Lab
 
 MINUTES = 20
-_WITHIN_ANOTHER_CALL = (".actAs", "storage.objects.delete")
 
 
 def measure() -> Row:
@@ -21,7 +20,7 @@ def measure() -> Row:
         calls, looks = lab.audit.calls - calls, lab.functions.calls - looks
     each: dict[str, Counter[str]] = {"watch": Counter(), "reserve": Counter()}
     for call, times in calls.items():
-        if call.function in each and not call.permission.endswith(_WITHIN_ANOTHER_CALL):
+        if call.function in each and not call.permission.endswith(WITHIN_ANOTHER_CALL):
             each[call.function][call.permission] += times
     lines = (
         (f"`{permission}`", *(f"{each[name][permission] / looks[name]:.1f}" for name in each))

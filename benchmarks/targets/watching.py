@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from benchmarks.targets.figures import COUNTED, Figure, Row
-from benchmarks.targets.jobs import PREPARED_CLUSTER, side_by_side
+from benchmarks.targets.jobs import PREPARED_CLUSTER, WITHIN_ANOTHER_CALL, side_by_side
 from tests.chain.lab import Lab, small
 
 FEW, MANY = 64, 2304
@@ -27,8 +27,7 @@ def calls_a_poll(nodes: int) -> dict[str, int]:
             google = sum(
                 times
                 for call, times in lab.audit.calls.items()
-                # These two permissions are checked within another call.
-                if call.function == "watch" and not call.permission.endswith((".actAs", ".delete"))
+                if call.function == "watch" and not call.permission.endswith(WITHIN_ANOTHER_CALL)
             )
             return int(google + cluster.control_plane.calls[account])
 

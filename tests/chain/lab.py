@@ -111,3 +111,7 @@ class Lab(Stack):
 
 def phases(job):
     return [step.phase.value for step in job.history]
+
+
+def entered(job, phase):
+    return next(step.at for step in job.history if step.phase == phase)

@@ -11,17 +11,13 @@ from stoker.engine.transitions import poll_after
 from stoker.local.log_sink import route_signals
 from stoker.model.chain import chain
 from stoker.stages import _claiming
-from tests.chain.lab import request, small
+from tests.chain.lab import entered, request, small
 from tests.needs import ROOT
 
 CLIENTS = (
     *("firestore", "pubsub_v1", "tasks_v2", "storage", "container_v1", "compute_v1"),
     *("lightkube", "asyncssh"),
 )
-
-
-def entered(job, phase):
-    return next(step.at for step in job.history if step.phase == phase)
 
 
 @pytest.mark.parametrize(
